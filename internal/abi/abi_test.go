@@ -1,0 +1,65 @@
+package abi
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestNamesAndNumbersAgree(t *testing.T) {
+	for a := X86_64; a <= ARM; a++ {
+		if parsed, ok := Parse(a.String()); !ok || parsed != a {
+			t.Errorf("Parse(%q) = %v, %v", a, parsed, ok)
+		}
+		if len(Names(a)) < 300 {
+			t.Errorf("%v has only %d syscalls", a, len(Names(a)))
+		}
+		for _, name := range Names(a) {
+			if nr, ok := Number(a, name); !ok || Name(a, nr) != name {
+				t.Errorf("%v: %s is number %d, which is %s", a, name, nr, Name(a, nr))
+			}
+		}
+	}
+}
+
+func TestKnownNames(t *testing.T) {
+	for _, c := range [][2]string{
+		{Name(Native, unix.SYS_GETPPID), "getppid"},
+		{Name(X86_64, 262), "newfstatat"},
+		{Name(ARM64, 79), "newfstatat"},
+		{Name(I386, 102), "socketcall"},
+		{Name(X32, 520), "execve"},
+		{Name(X32, X32Bit|1), "write"},
+		{Name(X32, 59), "syscall_59"},
+		{Name(ARM, 0x0f0005), "set_tls"},
+		{Name(X86_64, 9999), "syscall_9999"},
+		{Name(X86_64, -1), "syscall_-1"},
+		{Name(99, 1), "syscall_1"},
+		{ErrnoName(int(unix.EAGAIN)), "EAGAIN"},
+		{ErrnoName(int(unix.EOPNOTSUPP)), "EOPNOTSUPP"},
+		{ErrnoName(516), "ERESTART_RESTARTBLOCK"},
+		{ErrnoName(999), "errno_999"},
+		{SignalName(int(unix.SIGUSR1)), "SIGUSR1"},
+		{SignalName(34), "SIGRT_2"},
+		{SignalName(0), "signal_0"},
+		{SignalCause(int(unix.SIGFPE), 1), "division by zero"},
+		{SignalCause(int(unix.SIGILL), 2), "illegal instruction"},
+		{SignalCause(int(unix.SIGSEGV), 0), ""},
+		{SignalCause(int(unix.SIGCHLD), 1), ""},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
+
+func TestErrno(t *testing.T) {
+	for name, want := range map[string]int{"EPERM": 1, "EWOULDBLOCK": 11, "ERESTARTSYS": 512, "": 0, "ENOPE": 0} {
+		if got, ok := Errno(name); got != want || ok != (want != 0) {
+			t.Errorf("Errno(%q) = %d, %v; want %d", name, got, ok, want)
+		}
+	}
+	if !IsRestart(-512) || IsRestart(512) || IsRestart(-515) {
+		t.Error("IsRestart takes only the negative ERESTART codes")
+	}
+}
