@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ringtoll/ringtoll/internal/near"
+)
+
+// choice is a flag that takes one of a few words, in any letter case.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+// choiceFlag adds such a flag to cmd. The first allowed word is the default.
+func choiceFlag(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
+	*value = allowed[0]
+	cmd.Flags().Var(choice{value, allowed}, name, usage)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// formatFlag adds --format, with text as the default, json, and any more that cmd has.
+func formatFlag(cmd *cobra.Command, value *string, more ...string) {
+	choiceFlag(cmd, value, "format", "how to write the result", append([]string{"text", "json"}, more...)...)
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c choice) Set(word string) error {
+	word = strings.ToLower(word)
+	if !slices.Contains(c.allowed, word) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = word
+	return nil
+}
+
+// duration is a flag that takes a positive length of time. A bare number means seconds.
+type duration time.Duration
+
+// durationFlag adds such a flag to cmd. What value holds is the default.
+func durationFlag(cmd *cobra.Command, value *time.Duration, name, shorthand, usage string) {
+	cmd.Flags().VarP((*duration)(value), name, shorthand, usage)
+}
+
+func (d *duration) Type() string { return "DUR" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	parsed, err := time.ParseDuration(strings.ToLower(text))
+	if err != nil || parsed <= 0 {
+		return errors.New("give a time above zero, such as 500ms, 10s or 2m")
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown := (*pflag.NotExistError)(nil); errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() == "" {
+		var known []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
+		if hint := near.Hint("--"+unknown.GetSpecifiedName(), known); hint != "" {
+			return fmt.Errorf("%w%s", err, hint)
+		}
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+}
+
+// exactArgs is cobra.ExactArgs with a message that shows the usage.
+func exactArgs(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

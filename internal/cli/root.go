@@ -1,0 +1,61 @@
+// Package cli turns arguments into calls and results into exit statuses, one file a command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtoll/ringtoll/internal/plain"
+)
+
+// The exit statuses that are ringtoll's own.
+const (
+	statusNo     = 1
+	statusFailed = 125
+)
+
+// exitStatus ends a command that has already said all that it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs ringtoll and returns its exit status. An error that has an ExitStatus method
+// chooses the status; any other gives 125.
+func Main(args []string, stdout, stderr io.Writer) int {
+	root := NewRoot()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if status := exitStatus(0); errors.As(err, &status) {
+		return int(status)
+	}
+	fmt.Fprintln(stderr, "ringtoll:", plain.Lines(err.Error()))
+	var chooser interface{ ExitStatus() int }
+	if errors.As(err, &chooser) {
+		return chooser.ExitStatus()
+	}
+	return statusFailed
+}
+
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ringtoll",
+		Short: "Find where a program crosses into the kernel, what that costs and what to change",
+		Example: "  ringtoll profile -- make        # why is it in the kernel?\n" +
+			"  ringtoll why -p 1234            # what is it stuck on?\n" +
+			"  ringtoll bench                  # what do crossings cost here?",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(explainFlagError)
+	root.AddCommand(commands()...)
+	return root
+}

@@ -1,0 +1,25 @@
+// Package collect says what every backend offers. The backends are the packages beneath it.
+package collect
+
+import "github.com/ringtoll/ringtoll/internal/profile"
+
+// Options are what a backend needs beside its target.
+type Options struct {
+	// DebugDirs and Own are handed to the stack resolver.
+	DebugDirs []string
+	Own       []string
+}
+
+// A Session is a recording in progress. Its methods may be called from any goroutine.
+//
+// Its profiles lack Host and Prices, which are measured before a backend starts.
+type Session interface {
+	// Snapshot returns everything recorded so far, in memory that the caller owns.
+	// No total is lower than in an earlier snapshot.
+	Snapshot() (*profile.Profile, error)
+	// Done is closed once the target has ended: a launched command when its first process has,
+	// an attached one when all of its tasks have. A cgroup never ends.
+	Done() <-chan struct{}
+	// Stop lets go of the target, which runs on unharmed, and returns the final profile.
+	Stop() (*profile.Profile, error)
+}
