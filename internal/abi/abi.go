@@ -17,7 +17,7 @@ type ABI uint8
 
 // The conventions that a process can use on x86-64 and on arm64.
 const (
-	X86_64 ABI = 0 //nolint:revive,staticcheck // the name that everyone knows
+	X86_64 ABI = 0
 	I386   ABI = 1
 	X32    ABI = 2
 	ARM64  ABI = 3
