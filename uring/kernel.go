@@ -1,0 +1,253 @@
+package uring
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// open keeps every unclosed ring reachable, and with it the buffers that the
+// kernel may still write to, even if the caller has dropped its Ring.
+var open sync.Map
+
+// spinTime is how long a polled Wait watches the queue before it sleeps.
+const spinTime = 200 * time.Microsecond
+
+// cancelBit marks the user data of a cancellation; the rest is its target's id.
+const cancelBit = 1 << 32
+
+// kernel is the engine that uses io_uring.
+//
+// An operation's id is not reused until its cancellation has been answered too.
+// So each id has at most two entries in either queue, and neither can overflow.
+type kernel struct {
+	ring   *Ring
+	fd     int
+	polled bool
+	maps   [][]byte
+
+	sqHead, sqTail, sqFlags *atomic.Uint32
+	cqHead, cqTail          *atomic.Uint32
+	sqes                    []sqe
+	cqes                    []cqe
+	tail                    uint32 // runs ahead of sqTail until the next submit
+
+	cancels []cancellation // by id
+
+	// The kernel is given these by address, so they cannot live on a stack.
+	arg     getEventsArg
+	timeout unix.Timespec
+}
+
+type cancellation struct {
+	asked      bool
+	unanswered bool
+	ended      bool // the operation itself has
+	result     int32
+}
+
+func openKernel(r *Ring, polled bool, idle time.Duration) (*kernel, error) {
+	var p setupParams
+	if polled {
+		p.flags = setupSQPoll
+		p.idleMillis = uint32(min(max(idle.Milliseconds(), 1), math.MaxInt32))
+	}
+	fd, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, uintptr(2*len(r.ops)), uintptr(unsafe.Pointer(&p)), 0)
+	if errno != 0 {
+		return nil, os.NewSyscallError("io_uring_setup", errno)
+	}
+	k := &kernel{ring: r, fd: int(fd), polled: polled, cancels: make([]cancellation, len(r.ops))}
+	err := k.mapQueues(&p)
+	if err == nil {
+		err = k.enter(0, 0, -1) // a filter may allow the setup and block this
+	}
+	if err != nil {
+		return nil, errors.Join(err, k.close())
+	}
+	open.Store(k, nil)
+	return k, nil
+}
+
+func (k *kernel) mapQueues(p *setupParams) error {
+	const needed = featSingleMmap | featExtArg
+	if p.features&needed != needed {
+		return fmt.Errorf("io_uring lacks features of Linux 5.11: %w", errors.ErrUnsupported)
+	}
+	rings, err := k.mmap(offsetRings, max(p.sq.array+4*p.sqEntries, p.cq.cqes+uint32(unsafe.Sizeof(cqe{}))*p.cqEntries))
+	if err != nil {
+		return err
+	}
+	sqes, err := k.mmap(offsetSQEs, uint32(unsafe.Sizeof(sqe{}))*p.sqEntries)
+	if err != nil {
+		return err
+	}
+	word := func(offset uint32) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Add(rings, offset)) }
+	k.sqHead, k.sqTail, k.sqFlags = word(p.sq.head), word(p.sq.tail), word(p.sq.flags)
+	k.cqHead, k.cqTail = word(p.cq.head), word(p.cq.tail)
+	k.sqes = unsafe.Slice((*sqe)(sqes), p.sqEntries)
+	k.cqes = unsafe.Slice((*cqe)(unsafe.Add(rings, p.cq.cqes)), p.cqEntries)
+	for i := range p.sqEntries {
+		word(p.sq.array + 4*i).Store(i)
+	}
+	return nil
+}
+
+func (k *kernel) mmap(offset int64, size uint32) (unsafe.Pointer, error) {
+	b, err := unix.Mmap(k.fd, offset, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	k.maps = append(k.maps, b)
+	return unsafe.Pointer(&b[0]), nil
+}
+
+func (k *kernel) nextEntry() *sqe {
+	e := &k.sqes[k.tail&uint32(len(k.sqes)-1)]
+	k.tail++
+	return e
+}
+
+func (k *kernel) start(id int32) {
+	o := &k.ring.ops[id]
+	e := k.nextEntry()
+	*e = sqe{code: o.code, fd: o.fd, offset: uint64(o.offset), length: uint32(len(o.buf)), userData: uint64(id)}
+	if len(o.buf) > 0 {
+		// The Ring's reference has put the buffer on the heap, where nothing moves.
+		e.addr = uint64(uintptr(unsafe.Pointer(&o.buf[0])))
+	}
+	if o.code == opSend {
+		e.opFlags = unix.MSG_NOSIGNAL
+	}
+}
+
+func (k *kernel) cancel(id int32) {
+	if c := &k.cancels[id]; !c.unanswered {
+		c.asked, c.unanswered = true, true
+		*k.nextEntry() = sqe{code: opCancel, fd: -1, addr: uint64(id), userData: cancelBit | uint64(id)}
+	}
+}
+
+func (k *kernel) submit() error {
+	if k.polled {
+		if k.sqTail.Load() == k.tail {
+			return nil
+		}
+		// The store must be visible before the flag is read; Go's atomics see to that.
+		k.sqTail.Store(k.tail)
+		if k.sqFlags.Load()&sqNeedWakeup == 0 {
+			return nil
+		}
+		return k.enter(0, enterSQWakeup, -1)
+	}
+	// The kernel stops at an entry that it rejects, and leaves the rest queued.
+	for k.sqHead.Load() != k.tail {
+		if err := k.enter(0, 0, -1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *kernel) wait(n int, timeout time.Duration) error {
+	if k.polled {
+		if err := k.submit(); err != nil || k.spin(timeout) {
+			return err
+		}
+	}
+	return k.enter(n, enterGetEvents, timeout)
+}
+
+// spin reports whether a completion came soon enough to spare a syscall.
+func (k *kernel) spin(timeout time.Duration) bool {
+	if timeout < 0 || timeout > spinTime {
+		timeout = spinTime
+	}
+	head := k.cqHead.Load()
+	var began time.Time
+	for {
+		for range 4096 {
+			if k.cqTail.Load() != head {
+				return true
+			}
+		}
+		if began.IsZero() {
+			began = time.Now()
+		} else if time.Since(began) >= timeout {
+			return false
+		}
+	}
+}
+
+// enter submits what is queued. An interruption or a timeout is not an error.
+func (k *kernel) enter(want int, flags uintptr, timeout time.Duration) error {
+	k.sqTail.Store(k.tail)
+	var arg, argSize uintptr
+	if timeout >= 0 {
+		k.timeout = unix.NsecToTimespec(int64(timeout))
+		k.arg.timespec = uint64(uintptr(unsafe.Pointer(&k.timeout)))
+		arg, argSize = uintptr(unsafe.Pointer(&k.arg)), unsafe.Sizeof(k.arg)
+		flags |= enterExtArg
+	}
+	queued := k.tail - k.sqHead.Load()
+	_, _, errno := unix.Syscall6(unix.SYS_IO_URING_ENTER, uintptr(k.fd), uintptr(queued), uintptr(want), flags, arg, argSize)
+	if errno == 0 || errno == unix.EINTR || errno == unix.ETIME {
+		return nil
+	}
+	return os.NewSyscallError("io_uring_enter", errno)
+}
+
+func (k *kernel) collect() {
+	head, tail := k.cqHead.Load(), k.cqTail.Load()
+	if head == tail {
+		return
+	}
+	for ; head != tail; head++ {
+		e := &k.cqes[head&uint32(len(k.cqes)-1)]
+		id := int32(uint32(e.userData))
+		if k.cancels[id].asked {
+			k.collectCancelled(id, e)
+		} else {
+			k.ring.finish(id, e.result)
+		}
+	}
+	k.cqHead.Store(head)
+}
+
+// collectCancelled takes one of the two completions of a cancelled operation.
+func (k *kernel) collectCancelled(id int32, e *cqe) {
+	c := &k.cancels[id]
+	if e.userData&cancelBit == 0 {
+		c.ended, c.result = true, e.result
+	} else {
+		c.unanswered = false
+		// A socket operation is not found while it is between a wake-up and its
+		// next wait, which may last for ever.
+		if code := k.ring.ops[id].code; e.result < 0 && !c.ended && (code == opRecv || code == opSend) {
+			k.cancel(id)
+		}
+	}
+	if !c.ended || c.unanswered {
+		return
+	}
+	result := c.result
+	if result == -int32(unix.EINTR) {
+		result = -int32(unix.ECANCELED) // it had begun on one of the kernel's workers
+	}
+	*c = cancellation{}
+	k.ring.finish(id, result)
+}
+
+func (k *kernel) close() error {
+	open.Delete(k)
+	for _, b := range k.maps {
+		unix.Munmap(b)
+	}
+	return os.NewSyscallError("close", unix.Close(k.fd))
+}
