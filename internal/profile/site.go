@@ -83,6 +83,8 @@ type Object struct {
 	Count  int64  `json:"count"`
 	Bytes  int64  `json:"bytes,omitempty"`
 	WaitNS int64  `json:"wait_ns,omitempty"`
+	// Threads is how many threads were seen to use a futex, counted up to a few.
+	Threads int `json:"threads,omitempty"`
 }
 
 // Args counts the calls that were made with the same flags and selectors. Pointers are zero.

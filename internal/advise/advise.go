@@ -1,0 +1,43 @@
+// Package advise says what to change in a program, as a pure function of its profile.
+//
+// Each rule has a file. Rules run in a fixed order, and one that reports takes the sites that it
+// explains, so that one cause gives one finding, under the rule nearest to it.
+package advise
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+// A Finding is one thing worth changing. Its texts quote paths and symbols, which are untrusted.
+type Finding struct {
+	Rule string `json:"rule"`
+	// Summary is the evidence, in numbers.
+	Summary string `json:"summary"`
+	// Fix is the change, in the target's language, and Catch what it can cost or break.
+	Fix   string `json:"fix"`
+	Catch string `json:"catch"`
+	// SavingNS is the CPU time that the fix is estimated to save over the whole recording.
+	// It is 0 for a rule that gives no figure.
+	SavingNS int64 `json:"saving_ns"`
+	// Function, File and Line are empty when no line is to blame.
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+}
+
+var rules = []func(*analysis){
+	clockSyscall,
+}
+
+// Findings returns what is worth changing, the largest saving first. The list is never nil.
+func Findings(p *profile.Profile) []Finding {
+	a := newAnalysis(p)
+	for _, rule := range rules {
+		rule(a)
+	}
+	slices.SortStableFunc(a.findings, func(x, y Finding) int { return cmp.Compare(y.SavingNS, x.SavingNS) })
+	return a.findings
+}

@@ -1,0 +1,93 @@
+package advise
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+// sites is a selection from a profile. Sums over it are floats, because rules scale them.
+type sites []*profile.Site
+
+func (all sites) where(keep func(*profile.Site) bool) (kept sites) {
+	for _, s := range all {
+		if keep(s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// of selects a kind, and with names only those.
+func (all sites) of(kind profile.Kind, names ...string) sites {
+	return all.where(func(s *profile.Site) bool {
+		return s.Kind == kind && (names == nil || slices.Contains(names, s.Name))
+	})
+}
+
+func (all sites) calls(names ...string) sites { return all.of(profile.KindSyscall, names...) }
+
+// foreground leaves out the Go runtime's upkeep.
+func (all sites) foreground() sites {
+	return all.where(func(s *profile.Site) bool { return !s.Background })
+}
+
+// mostly selects the sites at which at least half of the crossings show a trait.
+func (all sites) mostly(trait profile.Trait) sites {
+	return all.where(func(s *profile.Site) bool { return mostly(s, trait) })
+}
+
+func mostly(s *profile.Site, trait profile.Trait) bool { return 2*s.Traits[trait] >= s.Count }
+
+func (all sites) sum(figure func(*profile.Site) int64) (sum float64) {
+	for _, s := range all {
+		sum += float64(figure(s))
+	}
+	return sum
+}
+
+func (all sites) count() float64 { return all.sum(func(s *profile.Site) int64 { return s.Count }) }
+
+func (all sites) bytes() float64 { return all.sum(func(s *profile.Site) int64 { return s.Bytes }) }
+
+func (all sites) waitNS() float64 {
+	return all.sum(func(s *profile.Site) int64 { return profile.Value(s.WaitNS) })
+}
+
+func (all sites) showing(trait profile.Trait) float64 {
+	return all.sum(func(s *profile.Site) int64 { return s.Traits[trait] })
+}
+
+// groupBy splits sites by a key, and returns the groups and their members with the busiest first.
+func (all sites) groupBy(key func(*profile.Site) string) []sites {
+	type group struct {
+		sites
+		total int64
+	}
+	var groups []*group
+	byKey := map[string]*group{}
+	for _, s := range slices.SortedStableFunc(slices.Values(all), func(a, b *profile.Site) int { return cmp.Compare(b.Count, a.Count) }) {
+		k := key(s)
+		if byKey[k] == nil {
+			byKey[k] = &group{}
+			groups = append(groups, byKey[k])
+		}
+		byKey[k].sites = append(byKey[k].sites, s)
+		byKey[k].total += s.Count
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.total, a.total) })
+	split := make([]sites, len(groups))
+	for i, g := range groups {
+		split[i] = g.sites
+	}
+	return split
+}
+
+func (all sites) byLine() []sites { return all.groupBy(lineOf) }
+
+func lineOf(s *profile.Site) string { return fmt.Sprint(s.Function, "\x00", s.File, "\x00", s.Line) }
+
+// busiest keeps as many groups as one rule may report.
+func busiest(groups []sites) []sites { return groups[:min(len(groups), maxPerRule)] }
