@@ -6,7 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// profile
 
-		// report diff
+		newReport(),
 
 		// why top export
 

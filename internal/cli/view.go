@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/render"
+)
+
+// viewFlags say how a profile is shown, by `report` and by `profile`.
+type viewFlags struct {
+	format, thread, kind string
+	top, per             positive
+	stacks               bool
+}
+
+func (v *viewFlags) add(cmd *cobra.Command) {
+	formatFlag(cmd, &v.format, "pprof", "folded")
+	flags := cmd.Flags()
+	flags.Var(&v.top, "top", "show up to N rows in each list (default: what fits one screen)")
+	flags.StringVar(&v.thread, "thread", "", "show only the threads whose name matches `GLOB`")
+	flags.BoolVar(&v.stacks, "stacks", false, "show the commonest stack beneath each line")
+	flags.Var(&v.per, "per", "give figures per request, for a run that served N")
+	var kinds []string
+	for _, kind := range profile.Kinds {
+		kinds = append(kinds, string(kind))
+	}
+	choiceFlag(cmd, &v.kind, "kind", "what --format folded counts", kinds...)
+}
+
+// check finds out before a run that its report could not be written to w.
+func (v *viewFlags) check(w io.Writer) error {
+	if (v.format == "pprof" || v.format == "html") && isTerminal(w) {
+		return errors.New("--format " + v.format + " is not for a terminal: use `ringtoll report --format " + v.format + " -o OUT FILE`")
+	}
+	return nil
+}
+
+func (v *viewFlags) write(w io.Writer, p *profile.Profile) error {
+	if err := v.check(w); err != nil {
+		return err
+	}
+	if v.thread != "" {
+		var err error
+		if p, err = render.OnlyThreads(p, v.thread); err != nil {
+			return err
+		}
+	}
+	options := render.Options{Top: int(v.top), Stacks: v.stacks, Per: int64(v.per), Colour: useColour(w)}
+	switch v.format {
+	case "json":
+		return render.JSON(w, p, options)
+	case "pprof":
+		return render.Pprof(w, p)
+	case "folded":
+		return render.Folded(w, p, profile.Kind(v.kind))
+	}
+	return render.Text(w, p, options)
+}
+
+// positive is a flag that takes a whole number above zero, also as reports write it: 100,000.
+type positive int64
+
+func (n *positive) Type() string   { return "N" }
+func (n *positive) String() string { return strconv.FormatInt(int64(*n), 10) }
+
+func (n *positive) Set(text string) error {
+	parsed, err := strconv.ParseInt(strings.NewReplacer(",", "", "_", "").Replace(text), 10, 64)
+	if err != nil || parsed <= 0 {
+		return errors.New("give a whole number above zero")
+	}
+	*n = positive(parsed)
+	return nil
+}

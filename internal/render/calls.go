@@ -1,0 +1,68 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/toll"
+	"github.com/ringtoll/ringtoll/internal/units"
+)
+
+// callsOf returns the syscalls, costliest first.
+func callsOf(c *profile.Counts, prices profile.Prices) []profile.Syscall {
+	return slices.SortedStableFunc(slices.Values(c.Syscalls), func(a, b profile.Syscall) int {
+		return cmp.Or(cmp.Compare(toll.Syscall(&b, prices), toll.Syscall(&a, prices)), cmp.Compare(b.Count, a.Count))
+	})
+}
+
+func callName(call *profile.Syscall) string {
+	if call.ABI != "" {
+		return call.Name + " (" + call.ABI + ")"
+	}
+	return call.Name
+}
+
+// backgroundCalls counts, by name, the syscalls that the Go runtime made for its own upkeep.
+func backgroundCalls(p *profile.Profile) map[string]int64 {
+	counts := map[string]int64{}
+	for i := range p.Sites {
+		if site := &p.Sites[i]; site.Kind == profile.KindSyscall && site.Background {
+			counts[site.Name] += site.Count
+		}
+	}
+	return counts
+}
+
+// callNotes says what a row's figures leave unsaid.
+func callNotes(call *profile.Syscall, background int64) string {
+	var errno, restarts, unfinished, runtime string
+	if len(call.Errnos) > 0 {
+		errno = firstOf(byCount(call.Errnos), 1)
+	}
+	if call.Restarts > 0 {
+		restarts = units.Plural(call.Restarts, "restart")
+	}
+	if call.Unfinished > 0 {
+		unfinished = units.Count(call.Unfinished) + " unfinished"
+	}
+	if background > call.Count/2 {
+		runtime = "Go background"
+		if background < call.Count-call.Count/20 {
+			runtime = "mostly " + runtime
+		}
+	}
+	return listed("; ", runtime, errno, restarts, unfinished)
+}
+
+// threadsOf returns the threads, with the highest toll first.
+func threadsOf(p *profile.Profile) []*profile.Thread {
+	threads := make([]*profile.Thread, len(p.Threads))
+	tolls := make(map[*profile.Thread]float64, len(threads))
+	for i := range p.Threads {
+		threads[i] = &p.Threads[i]
+		tolls[threads[i]] = toll.Of(&threads[i].Counts, p.Prices).NS()
+	}
+	slices.SortStableFunc(threads, func(a, b *profile.Thread) int { return cmp.Compare(tolls[b], tolls[a]) })
+	return threads
+}

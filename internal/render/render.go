@@ -1,0 +1,42 @@
+// Package render shows a profile as text, JSON, HTML, pprof or folded stacks.
+//
+// Every output is a pure function of the profile. Figures that the backend could not see are
+// left out or named as unseen, never shown as 0, and estimates carry a "~".
+package render
+
+import (
+	"cmp"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+// Options choose how much of a profile is shown. The zero value gives one screen.
+type Options struct {
+	// Top is how many rows each list has at most.
+	Top int
+	// Stacks shows the commonest stack beneath each line.
+	Stacks bool
+	// Per is the number of requests that the run served; figures are then given for one.
+	Per    int64
+	Colour bool
+}
+
+// How many rows fit one screen.
+const (
+	usualCalls    = 6
+	usualLines    = 5
+	usualThreads  = 3
+	usualFindings = 3
+	usualOthers   = 1
+)
+
+// first returns the rows to show, and how many are left out.
+func first[T any](rows []T, top, usual int) (shown []T, more int) {
+	n := min(len(rows), cmp.Or(top, usual))
+	return rows[:n], len(rows) - n
+}
+
+// timed reports whether the run's length means anything: ptrace stretches it many times over.
+func timed(p *profile.Profile) bool {
+	return p.Backend != profile.BackendPtrace && p.DurationNS > 0
+}
