@@ -193,6 +193,9 @@ func (r *textReport) findings(all []advise.Finding) {
 		r.page.paragraph(yellow, number, listed(": ", findingTitle(&finding), r.saving(&finding)))
 		r.page.paragraph(normal, indent, finding.Summary)
 		r.page.paragraph(normal, indent, "Fix: "+finding.Fix)
+		if finding.Catch != "" {
+			r.page.paragraph(faint, indent, "Catch: "+finding.Catch)
+		}
 	}
 	r.page.more(more)
 }

@@ -1,11 +1,10 @@
 package testenv
 
 import (
-	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -15,7 +14,7 @@ import (
 var built struct {
 	sync.Mutex
 	dir   string
-	paths map[string]string
+	paths map[string]bool
 }
 
 // Main runs a package's tests and removes the fixtures that they built. A package that builds
@@ -26,7 +25,7 @@ func Main(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	built.dir, built.paths = dir, map[string]string{}
+	built.dir, built.paths = dir, map[string]bool{}
 	status := m.Run()
 	os.RemoveAll(dir)
 	os.Exit(status)
@@ -41,43 +40,42 @@ func Ringtoll(t testing.TB) string {
 // Go builds a package or a file without cgo, and returns the program's path.
 func Go(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	return fixture(t, source, flags, func(out string) *exec.Cmd {
-		args := append([]string{"build", "-buildvcs=false", "-o", out}, flags...)
-		cmd := exec.Command("go", append(args, source)...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-		return cmd
-	})
+	return program(t, Fixture{Source: source, Flags: flags})
 }
 
 // C builds a C file with -O2 -g -pthread and then flags, and returns the program's path.
 func C(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	return fixture(t, source, flags, func(out string) *exec.Cmd {
-		args := append([]string{"-O2", "-g", "-pthread", "-o", out, source}, flags...)
-		return exec.Command(Program(t, "gcc", "gcc"), args...)
-	})
+	if os.Getenv(PrebuiltVariable) == "" {
+		Program(t, Compiler(runtime.GOARCH), "gcc")
+	}
+	return program(t, Fixture{IsC: true, Source: source, Flags: flags})
 }
 
-// fixture names a program after its source, so that its threads have that name too.
-func fixture(t testing.TB, source string, flags []string, build func(out string) *exec.Cmd) string {
+func program(t testing.TB, f Fixture) string {
 	t.Helper()
+	var err error
+	if f.Dir, err = os.Getwd(); err != nil {
+		t.Fatal(err)
+	}
+	if prebuilt := os.Getenv(PrebuiltVariable); prebuilt != "" {
+		if _, err := os.Stat(f.Path(prebuilt)); err != nil {
+			t.Fatalf("%s %q was not built for this guest: ask for it on the host too, or call testenv.HostOnly", f.Source, f.Flags)
+		}
+		return f.Path(prebuilt)
+	}
 	built.Lock()
 	defer built.Unlock()
 	if built.dir == "" {
 		t.Fatal("fixtures need a TestMain that calls testenv.Main")
 	}
-	key := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, source, flags)))
-	if path, ok := built.paths[key]; ok {
-		return path
+	path := f.Path(built.dir)
+	if !built.paths[path] {
+		if err := errors.Join(record(f), f.Build(built.dir, runtime.GOARCH)); err != nil {
+			t.Fatal(err)
+		}
+		built.paths[path] = true
 	}
-	path := filepath.Join(built.dir, key, strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if output, err := build(path).CombinedOutput(); err != nil {
-		t.Fatalf("building %s: %v\n%s", source, err, output)
-	}
-	built.paths[key] = path
 	return path
 }
 

@@ -37,6 +37,7 @@ func Program(t testing.TB, name, debianPackage string) string {
 			return path
 		}
 	}
+	HostOnly(t, "needs "+name)
 	Missing(t, "needs %s: install the package %s", name, debianPackage)
 	return ""
 }

@@ -1,0 +1,149 @@
+// Package guest runs a shell script as root under another Linux kernel, emulated by QEMU.
+//
+// A guest has two CPUs, busybox, a loopback interface and no other way out. Its files live in
+// memory. It is the place to try other kernels, architectures and host settings.
+package guest
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/testenv"
+)
+
+// A Kernel is one of Debian's cloud kernels, as .ci/fetch-kernels unpacks them.
+type Kernel struct {
+	Series string
+	Arch   string // as GOARCH spells it
+}
+
+// The kernels that can be booted.
+var (
+	OldAMD64 = Kernel{"6.1", "amd64"}
+	NewAMD64 = Kernel{"6.12", "amd64"}
+	OldARM64 = Kernel{"6.1", "arm64"}
+)
+
+func (k Kernel) String() string { return k.Series + "-" + k.Arch }
+
+// A Machine says what to boot and what to do there.
+type Machine struct {
+	Kernel Kernel
+	// Options are added to the kernel's command line.
+	Options []string
+	// Files maps a path in the guest to the host's file or directory that is copied there.
+	// A dynamically linked program brings its libraries along.
+	Files map[string]string
+	// Script is run by busybox's sh.
+	Script string
+}
+
+// Emulation is slow, and far slower on a busy host, so these only end a guest that hangs.
+const (
+	scriptLimit = 15 * time.Minute
+	bootLimit   = scriptLimit + 2*time.Minute
+)
+
+type emulator struct {
+	program, debianPackage, console string
+	args                            []string
+}
+
+var emulators = map[string]emulator{
+	"amd64": {"qemu-system-x86_64", "qemu-system-x86", "ttyS0", nil},
+	"arm64": {"qemu-system-aarch64", "qemu-system-arm", "ttyAMA0", []string{"-machine", "virt", "-cpu", "cortex-a72"}},
+}
+
+// Run boots the machine, runs its script and returns how that ended.
+func Run(t testing.TB, m Machine) testenv.Result {
+	t.Helper()
+	e := emulators[m.Kernel.Arch]
+	qemu := testenv.Program(t, e.program, e.debianPackage)
+	kernel, busybox := fetched(t, "vmlinuz-"+m.Kernel.String()), fetched(t, "busybox-"+m.Kernel.Arch)
+	initramfs := filepath.Join(t.TempDir(), "initramfs")
+	if err := writeInitramfs(initramfs, busybox, m); err != nil {
+		t.Fatal(err)
+	}
+	// Without no_timer_check, a kernel that a busy host starves at boot takes its timer for broken.
+	options := append([]string{"console=" + e.console, "loglevel=1", "panic=-1", "no_timer_check", "cryptomgr.notests"}, m.Options...)
+
+	ctx, cancel := context.WithTimeout(t.Context(), bootLimit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, qemu, append([]string{
+		// Attaching a hook rewrites the kernel's code, and with a host thread for each CPU
+		// QEMU can let the other CPU run the stale code, which is fatal.
+		"-accel", "tcg,thread=single", "-smp", "2", "-m", "2G",
+		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-kernel", kernel, "-initrd", initramfs, "-append", strings.Join(options, " "),
+	}, e.args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	console, err := cmd.CombinedOutput()
+	result, ok := parseConsole(string(console))
+	if !ok {
+		t.Fatalf("the %s guest did not finish its script (%v); its console:\n%s", m.Kernel, err, console)
+	}
+	return result
+}
+
+func fetched(t testing.TB, name string) string {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	path := filepath.Join(cache, "ringtoll", "guests", name)
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	if err != nil {
+		testenv.Missing(t, "needs a kernel to boot: run .ci/fetch-kernels (%v)", err)
+	}
+	return path
+}
+
+// initScript keeps the script off the console, which is a terminal and is shared with the kernel.
+var initScript = fmt.Sprintf(`#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin HOME=/root
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir -p /dev/pts /dev/shm /etc /root /usr
+mount -t devpts devpts /dev/pts
+chmod 1777 /tmp /dev/shm
+ln -s /bin /usr/bin
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
+printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >/etc/passwd
+ip link set lo up
+setsid timeout -s KILL %d sh /script </dev/null >/stdout 2>/stderr
+status=$?
+echo "<stdout>"; base64 /stdout; echo "<stderr>"; base64 /stderr; echo "<status $status>"
+# Changing the terminal's settings waits for its output to drain.
+stty -F /dev/console sane
+reboot -f
+`, int(scriptLimit.Seconds()))
+
+var consolePattern = regexp.MustCompile(`(?s)<stdout>(.*)<stderr>(.*)<status (\d+)>`)
+
+func parseConsole(console string) (testenv.Result, bool) {
+	match := consolePattern.FindStringSubmatch(console)
+	if match == nil {
+		return testenv.Result{}, false
+	}
+	stdout, errOut := base64.StdEncoding.DecodeString(match[1])
+	stderr, errErr := base64.StdEncoding.DecodeString(match[2])
+	status, errStatus := strconv.Atoi(match[3])
+	return testenv.Result{Stdout: string(stdout), Stderr: string(stderr), Status: status},
+		errOut == nil && errErr == nil && errStatus == nil
+}

@@ -1,0 +1,8 @@
+// Package matrix runs other packages' tests under each kernel that package guest can boot:
+//
+//	.ci/fetch-kernels
+//	RINGTOLL_MATRIX=1 go test -v -timeout 40m ./internal/testenv/matrix
+//
+// To try other tests, set RINGTOLL_MATRIX to PACKAGE or PACKAGE:PATTERN, such as
+// "internal/trace:TestErrno". To boot one kernel only, add -run /6.1-arm64.
+package matrix
