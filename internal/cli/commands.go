@@ -14,7 +14,7 @@ func commands() []*cobra.Command {
 
 		// check
 
-		// bench model doctor noise
+		newBench(), newBenchChild(), newModel(),
 
 		// seccomp
 
