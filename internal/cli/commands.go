@@ -6,7 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// profile
 
-		newReport(),
+		newReport(), newDiff(),
 
 		// why top export
 

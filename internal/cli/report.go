@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bytes"
+	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtoll/ringtoll/internal/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 func newReport() *cobra.Command {
@@ -14,25 +16,46 @@ func newReport() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "report [flags] FILE",
-		Short: "Show a saved profile",
-		Long: "Show a profile that `ringtoll profile -o FILE` saved. It needs no privileges and none of the\n" +
-			"profiled binaries.",
+		Short: "Show a saved profile or price list",
+		Long: "Show a profile that `ringtoll profile -o FILE` saved, or a price list from `ringtoll bench -o FILE`.\n" +
+			"It needs no privileges and none of the profiled binaries.",
 		Example: "  ringtoll report --top 20 --stacks run.profile\n" +
 			"  ringtoll report --format html -o run.html run.profile\n" +
 			"  ringtoll report --format pprof -o run.pprof run.profile && go tool pprof -top run.pprof",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := profile.Load(args[0])
+			if sameFile(args[0], output) {
+				return fmt.Errorf("the report would replace %s itself: choose another path for -o", args[0])
+			}
+			p, prices, err := loadSaved(args[0])
 			if err != nil {
 				return err
 			}
-			if output == "" {
-				return view.write(cmd.OutOrStdout(), p)
+			write := func(w io.Writer) error { return view.write(w, p) }
+			if prices != nil {
+				if err := refuseFlags(cmd, notForPrices, "top", "thread", "stacks", "per", "kind"); err != nil {
+					return err
+				}
+				write = func(w io.Writer) error { return view.writePrices(w, prices) }
 			}
-			return atomicfile.Write(output, func(w io.Writer) error { return view.write(w, p) })
+			if output == "" || output == "-" {
+				return write(cmd.OutOrStdout())
+			}
+			// Through a buffer, so that a wrong flag is not taken for a fault of the file.
+			var report bytes.Buffer
+			if err := write(&report); err != nil {
+				return err
+			}
+			return atomicfile.WriteBytes(output, report.Bytes())
 		},
 	}
 	view.add(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the report to `OUT`")
 	return cmd
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }

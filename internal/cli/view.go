@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/render"
 )
@@ -20,7 +21,7 @@ type viewFlags struct {
 }
 
 func (v *viewFlags) add(cmd *cobra.Command) {
-	formatFlag(cmd, &v.format, "pprof", "folded")
+	formatFlag(cmd, &v.format, "html", "pprof", "folded")
 	flags := cmd.Flags()
 	flags.Var(&v.top, "top", "show up to N rows in each list (default: what fits one screen)")
 	flags.StringVar(&v.thread, "thread", "", "show only the threads whose name matches `GLOB`")
@@ -45,22 +46,37 @@ func (v *viewFlags) write(w io.Writer, p *profile.Profile) error {
 	if err := v.check(w); err != nil {
 		return err
 	}
-	if v.thread != "" {
-		var err error
-		if p, err = render.OnlyThreads(p, v.thread); err != nil {
-			return err
-		}
+	p, err := render.OnlyThreads(p, v.thread)
+	if err != nil {
+		return err
 	}
 	options := render.Options{Top: int(v.top), Stacks: v.stacks, Per: int64(v.per), Colour: useColour(w)}
 	switch v.format {
 	case "json":
 		return render.JSON(w, p, options)
+	case "html":
+		return render.HTML(w, p, options)
 	case "pprof":
 		return render.Pprof(w, p)
 	case "folded":
 		return render.Folded(w, p, profile.Kind(v.kind))
 	}
 	return render.Text(w, p, options)
+}
+
+func (v *viewFlags) writePrices(w io.Writer, list *pricelist.List) error {
+	switch v.format {
+	case "text":
+		return list.WriteText(w)
+	case "json":
+		return list.WriteJSON(w)
+	case "html":
+		if err := v.check(w); err != nil {
+			return err
+		}
+		return render.PricesHTML(w, list)
+	}
+	return errors.New("a price list has no stacks: use --format text, json or html")
 }
 
 // positive is a flag that takes a whole number above zero, also as reports write it: 100,000.

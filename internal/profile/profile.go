@@ -34,6 +34,10 @@ type Profile struct {
 	ThrottledNS *int64 `json:"throttled_ns,omitempty"`
 }
 
+// Timed reports whether the run's length, and so a rate, means anything: ptrace stretches a run
+// many times over.
+func (p *Profile) Timed() bool { return p.Backend != BackendPtrace && p.DurationNS > 0 }
+
 // A Target says what was observed. It holds no arguments, which often carry secrets.
 type Target struct {
 	// Name is the command, the process's name or the cgroup's path.

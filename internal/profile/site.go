@@ -35,6 +35,9 @@ type Frame struct {
 	Origin   Origin `json:"origin,omitempty"`
 }
 
+// BackgroundLabel stands in for the function of sites that are the Go runtime's background.
+const BackgroundLabel = "(Go runtime background)"
+
 // A Site is one distinct stack from which one kind of crossing was made.
 type Site struct {
 	Kind Kind `json:"kind"`

@@ -35,7 +35,7 @@ func (s scale) rate(count int64) string {
 	switch {
 	case s.per > 0:
 		return small(float64(count) / float64(s.per))
-	case timed(s.p):
+	case s.p.Timed():
 		return small(float64(count) / float64(s.p.DurationNS) * 1e9)
 	}
 	return ""

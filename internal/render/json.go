@@ -34,7 +34,7 @@ func JSON(w io.Writer, p *profile.Profile, options Options) error {
 		Per:      options.Per,
 		Findings: orEmpty(advise.Findings(p)),
 	}
-	if timed(p) {
+	if p.Timed() {
 		report.Toll.CoreShare = new(t.NS() / float64(p.DurationNS))
 	}
 	report.Warnings, report.Threads = orEmpty(p.Warnings), orEmpty(p.Threads)

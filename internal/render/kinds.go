@@ -71,3 +71,14 @@ func firstOf(parts []string, most int) string {
 	}
 	return listed(", ", parts...)
 }
+
+// crossing names one crossing where all kinds share a list.
+func crossing(kind profile.Kind, name string) string {
+	switch kind {
+	case profile.KindFault:
+		return name + " fault"
+	case profile.KindSwitch:
+		return "blocked in " + name
+	}
+	return name
+}

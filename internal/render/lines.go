@@ -13,8 +13,6 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
-const backgroundLabel = "(Go runtime background)"
-
 // A line sums the sites that make one crossing from one line of the user's, whatever called it.
 // All of the Go runtime's background is one line.
 type line struct {
@@ -110,7 +108,7 @@ func (l *line) place() string {
 	site := l.commonest
 	switch {
 	case site.Background:
-		return backgroundLabel
+		return profile.BackgroundLabel
 	case site.Function == "":
 		return "(no stack)"
 	case site.File != "":

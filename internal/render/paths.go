@@ -31,7 +31,7 @@ func sitesOf(p *profile.Profile) iter.Seq[*profile.Site] {
 func pathOf(site *profile.Site) []profile.Frame {
 	frames := make([]profile.Frame, 0, len(site.Stack)+3)
 	if site.Background {
-		frames = append(frames, profile.Frame{Function: backgroundLabel, Origin: profile.OriginRuntime})
+		frames = append(frames, profile.Frame{Function: profile.BackgroundLabel, Origin: profile.OriginRuntime})
 	}
 	if site.Truncated {
 		frames = append(frames, profile.Frame{Function: "(outer frames missing)", Origin: profile.OriginRuntime})

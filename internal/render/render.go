@@ -4,11 +4,7 @@
 // left out or named as unseen, never shown as 0, and estimates carry a "~".
 package render
 
-import (
-	"cmp"
-
-	"github.com/ringtoll/ringtoll/internal/profile"
-)
+import "cmp"
 
 // Options choose how much of a profile is shown. The zero value gives one screen.
 type Options struct {
@@ -34,9 +30,4 @@ const (
 func first[T any](rows []T, top, usual int) (shown []T, more int) {
 	n := min(len(rows), cmp.Or(top, usual))
 	return rows[:n], len(rows) - n
-}
-
-// timed reports whether the run's length means anything: ptrace stretches it many times over.
-func timed(p *profile.Profile) bool {
-	return p.Backend != profile.BackendPtrace && p.DurationNS > 0
 }

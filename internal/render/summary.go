@@ -91,7 +91,7 @@ func (s scale) wholeToll() string {
 		return ""
 	}
 	whole := s.toll(t.NS())
-	if timed(s.p) {
+	if s.p.Timed() {
 		whole = about(true, units.Percent(t.NS()/float64(s.p.DurationNS))) + " of a core"
 	}
 	if split := toll.SplitOf(&s.p.Totals, s.p.Prices); split != nil && split.KernelNS > 0 {

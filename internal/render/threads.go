@@ -10,7 +10,11 @@ import (
 
 // OnlyThreads returns the part of p that belongs to the threads whose name matches pattern.
 // It has no timeline and no latency histograms, which are kept for the whole target only.
+// The empty pattern keeps everything.
 func OnlyThreads(p *profile.Profile, pattern string) (*profile.Profile, error) {
+	if pattern == "" {
+		return p, nil
+	}
 	part := *p
 	part.Totals, part.Threads, part.Sites, part.Timeline = profile.Counts{}, nil, nil, nil
 	names := map[string]int64{}
