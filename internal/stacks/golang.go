@@ -1,0 +1,102 @@
+package stacks
+
+import (
+	"bytes"
+	"debug/buildinfo"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+// goModules are the paths of the modules that a Go program was built from.
+type goModules struct {
+	main string
+	deps []string
+}
+
+func (im *image) readGoModules() *goModules {
+	m := &goModules{}
+	if info, err := buildinfo.Read(bytes.NewReader(im.data)); err == nil {
+		m.main = info.Main.Path
+		for _, dep := range info.Deps {
+			// Built from a list of files, a program has its own module among the others.
+			if m.main == "" && dep.Version == "(devel)" {
+				m.main = dep.Path
+			} else {
+				m.deps = append(m.deps, dep.Path)
+			}
+		}
+	}
+	return m
+}
+
+// goPackage returns the import path in a function's name.
+func goPackage(function string) string {
+	name, _, _ := strings.Cut(function, "[")
+	last := strings.LastIndexByte(name, '/') + 1
+	dot := strings.IndexByte(name[last:], '.')
+	if dot < 0 {
+		return ""
+	}
+	pkg := name[:last+dot]
+	if plain, err := url.PathUnescape(pkg); err == nil { // the linker escapes dots in the last element
+		return plain
+	}
+	return pkg
+}
+
+func (im *image) goOrigin(function string) profile.Origin {
+	m, pkg := im.modules.get(im.readGoModules), goPackage(function)
+	within := func(module string) bool {
+		rest, ok := strings.CutPrefix(strings.TrimSuffix(pkg, "_test"), module)
+		return ok && module != "" && (rest == "" || rest[0] == '/')
+	}
+	first, _, _ := strings.Cut(pkg, "/")
+	switch {
+	case strings.Contains(function, "._Cfunc_"):
+		return profile.OriginRuntime // cgo's stub
+	case pkg == "main":
+		return profile.OriginOwn
+	case slices.ContainsFunc(m.deps, func(dep string) bool { return within(dep) && (!within(m.main) || len(dep) > len(m.main)) }):
+		return profile.OriginLibrary
+	case within(m.main):
+		return profile.OriginOwn
+	case !strings.Contains(first, "."):
+		return profile.OriginRuntime
+	case m.main == "":
+		return profile.OriginOwn
+	}
+	return profile.OriginLibrary
+}
+
+// goUpkeep are the functions beneath which the Go runtime works for itself.
+var goUpkeep = []string{
+	"runtime.sysmon", "runtime.schedule", "runtime.findRunnable", "runtime.mcall", "runtime.mstart1",
+	"runtime.templateThread", "runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge",
+	"runtime.forcegchelper", "runtime.ensureSigM", "os/signal.signal_recv", "runtime.updateMaxProcsGoroutine",
+	"runtime.sigtramp", "runtime.sigtrampgo", "runtime.sigreturn__sigaction", "runtime.sigreturn",
+	"runtime.asyncPreempt", "runtime.mstart", "runtime.gopreempt_m",
+}
+
+// Background reports whether a stack is the Go runtime's own upkeep: its monitor, an idle
+// scheduler, the collector's workers, or the handling of a preemption signal.
+func (r *Resolver) Background(id ID) bool {
+	for _, s := range r.sitesOf(id) {
+		if s.image == nil || s.image.goTable == nil {
+			continue
+		}
+		s.name()
+		for _, f := range s.frames {
+			if f.Origin != profile.OriginRuntime {
+				return false
+			}
+			// A closure counts too: the walk may have ended at a switch of stacks just above it.
+			if name, _, _ := strings.Cut(f.Function, ".func"); slices.Contains(goUpkeep, name) {
+				return true
+			}
+		}
+	}
+	return false
+}

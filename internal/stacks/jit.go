@@ -1,0 +1,134 @@
+package stacks
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/perfmap"
+)
+
+// A jit is the generated code of one process.
+type jit struct {
+	pid    int
+	parent *jit // the process that it was forked from, whose code it inherited
+	sites  map[uint64]*site
+
+	root    *root
+	mapPath string
+	owner   uint32
+	born    int64 // in seconds since 1970; 0 if the process was dead when first asked
+	file    *os.File
+	names   map[uint64]string // "" for an address that was looked for in vain
+}
+
+const maxMapFiles = 256 // held open; the others are opened by name when they are read
+
+func (s *Space) jitSite(addr uint64) *site {
+	r, j := s.resolver, s.jit
+	if known := j.sites[addr]; known != nil {
+		return known
+	}
+	if r.jitSites == maxJITSites {
+		r.warn("there were over %d addresses in generated code: later ones are not named", maxJITSites)
+		addr = 0
+		if known := j.sites[addr]; known != nil {
+			return known
+		}
+	} else {
+		r.jitSites++
+	}
+	if j.sites == nil {
+		j.sites = map[uint64]*site{}
+		for p := j; p != nil && p.mapPath == ""; p = p.parent {
+			p.identify(s.root)
+		}
+	}
+	// The runtime or its container may remove the file when the process ends.
+	if j.file == nil && len(r.jits) < maxMapFiles && len(j.sites)&(len(j.sites)-1) == 0 {
+		if j.file = j.open(); j.file != nil {
+			r.jits = append(r.jits, j)
+		}
+	}
+	j.sites[addr] = r.addSite(&site{jit: j, addr: addr})
+	return j.sites[addr]
+}
+
+// identify learns what the process calls itself in its own PID namespace, and whose it is.
+func (j *jit) identify(in *root) {
+	name := strconv.Itoa(j.pid)
+	proc := "/proc/" + name
+	status, _ := os.ReadFile(proc + "/status") // for a dead process, the defaults are the best guess
+	for line := range strings.Lines(string(status)) {
+		switch fields := strings.Fields(line); {
+		case len(fields) > 1 && fields[0] == "NStgid:":
+			name = fields[len(fields)-1]
+		case len(fields) > 2 && fields[0] == "Uid:":
+			uid, _ := strconv.ParseUint(fields[2], 10, 32)
+			j.owner, j.born = uint32(uid), startTime(proc)
+		}
+	}
+	j.root, j.mapPath = in, "/tmp/perf-"+name+".map"
+}
+
+func startTime(proc string) int64 {
+	const startField, ticksPerSecond = 19, 100
+	stat, _ := os.ReadFile(proc + "/stat") // too few fields, if this fails
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var now, up unix.Timespec
+	if len(fields) <= startField || unix.ClockGettime(unix.CLOCK_REALTIME, &now) != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
+		return 0
+	}
+	ticks, _ := strconv.ParseInt(fields[startField], 10, 64)
+	return now.Sec - up.Sec + ticks/ticksPerSecond
+}
+
+// open returns the process's map, unless it was left by an earlier process or by another user.
+func (j *jit) open() *os.File {
+	const slack = 3 // seconds, for the rounding in startTime
+	h, err := j.root.find(j.mapPath)
+	if err != nil {
+		return nil
+	}
+	defer h.close()
+	if j.born != 0 && (h.stat.Mtim.Sec < j.born-slack || h.stat.Uid != j.owner && h.stat.Uid != 0) {
+		return nil
+	}
+	f, _ := h.open() // nil if it is unreadable
+	return f
+}
+
+// name returns what the map calls the code at addr. One pass names every address met so far.
+func (j *jit) name(addr uint64) string {
+	if name, done := j.names[addr]; done {
+		return name
+	}
+	addrs := slices.Collect(maps.Keys(j.sites))
+	j.names = make(map[uint64]string, len(addrs))
+	for _, a := range addrs {
+		j.names[a] = ""
+	}
+	j.readMap(addrs, j.names)
+	return j.names[addr]
+}
+
+func (j *jit) readMap(addrs []uint64, names map[uint64]string) {
+	if j.parent != nil {
+		j.parent.readMap(addrs, names)
+	}
+	f := j.file
+	if f == nil {
+		if f = j.open(); f == nil {
+			return
+		}
+		defer f.Close()
+	}
+	maps.Copy(names, perfmap.Lookup(io.NewSectionReader(f, 0, math.MaxInt64), addrs))
+}

@@ -1,0 +1,125 @@
+// Package stacks turns a thread's registers and stack bytes into named frames.
+//
+// The work has two halves. Unwinding (Space.Unwind) runs for every sample: it keeps one rule for
+// each instruction that it has met, and gives each distinct stack a small ID. Naming
+// (Resolver.Frames) runs once for each ID that is shown, and only then reads symbols and DWARF.
+// Files are mapped when a process maps them, so names outlive both the process and the file.
+//
+// A Resolver and its Spaces belong to one goroutine at a time.
+package stacks
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
+
+// Options are the user's choices about names.
+type Options struct {
+	// DebugDirs are searched for separate debug files before /usr/lib/debug.
+	DebugDirs []string
+	// Own, if not empty, holds globs for the functions, files or modules that are the user's own.
+	Own []string
+}
+
+// Limits that keep memory bounded whatever the target does.
+const (
+	maxDepth      = 4096     // frames in a stack
+	maxStackBytes = 48 << 20 // all distinct stacks together, at 4 bytes a frame
+	shortDepth    = 8        // frames kept of each new stack after that
+	maxJITSites   = 1 << 18  // distinct addresses in generated code
+	maxImages     = 20000    // files held; a process may have about 65,000 mappings
+	maxRoots      = 256      // root directories held
+	maxWarnings   = 20
+)
+
+// An ID stands for one distinct stack of one Resolver, whatever the process and wherever its
+// files were loaded. The zero ID is the empty stack.
+type ID uint32
+
+// A Resolver holds what all processes share: files, rules and stacks.
+type Resolver struct {
+	options  Options
+	images   map[fileKey]*image
+	roots    []*root
+	host     *root
+	vdsos    map[bool]*image // by whether it is the 32-bit one
+	jits     []*jit
+	jitSites int
+	mapped   [][]byte
+
+	sites      []*site
+	unknown    *site
+	ids        map[string]ID
+	stacks     []string // by ID: the indexes of the sites, 4 bytes each
+	stackBytes int
+
+	walker   walker
+	warnings []string
+}
+
+// New returns a Resolver that knows no process yet.
+func New(options Options) *Resolver {
+	r := &Resolver{
+		options: options,
+		images:  map[fileKey]*image{},
+		vdsos:   map[bool]*image{},
+		ids:     map[string]ID{"": 0},
+		stacks:  []string{""},
+	}
+	r.host = r.holdRoot("/proc/self")
+	r.unknown = r.addSite(&site{})
+	return r
+}
+
+// Close releases every file. Frames that were returned stay valid, but r and its Spaces do not.
+func (r *Resolver) Close() {
+	r.release()
+	*r = Resolver{warnings: r.warnings}
+}
+
+// Warnings says which names are missing, and why. Call it after Frames.
+func (r *Resolver) Warnings() []string { return slices.Clone(r.warnings) }
+
+func (r *Resolver) warn(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	switch {
+	case len(r.warnings) > maxWarnings || slices.Contains(r.warnings, text):
+	case len(r.warnings) == maxWarnings:
+		r.warnings = append(r.warnings, "further warnings about names are left out")
+	default:
+		r.warnings = append(r.warnings, text)
+	}
+}
+
+func (r *Resolver) addSite(s *site) *site {
+	s.index = uint32(len(r.sites))
+	r.sites = append(r.sites, s)
+	return s
+}
+
+// intern returns the ID of a stack, and whether frames had to be dropped to store it.
+func (r *Resolver) intern(stack []byte) (id ID, cut bool) {
+	if id, ok := r.ids[string(stack)]; ok {
+		return id, false
+	}
+	if r.stackBytes > maxStackBytes && len(stack) > 4*shortDepth {
+		r.warn("there were too many distinct stacks: later ones keep only their innermost %d frames", shortDepth)
+		id, _ = r.intern(stack[:4*shortDepth])
+		return id, true
+	}
+	const bookkeeping = 64
+	id, key := ID(len(r.stacks)), string(stack)
+	r.ids[key], r.stacks = id, append(r.stacks, key)
+	r.stackBytes += len(key) + bookkeeping
+	return id, false
+}
+
+func (r *Resolver) sitesOf(id ID) []*site {
+	stack := []byte(r.stacks[id])
+	sites := make([]*site, len(stack)/4)
+	for i := range sites {
+		sites[i] = r.sites[binary.LittleEndian.Uint32(stack[4*i:])]
+	}
+	return sites
+}

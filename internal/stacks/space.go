@@ -1,0 +1,203 @@
+package stacks
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// A Mapping is a stretch of executable memory.
+type Mapping struct {
+	Start, End, Offset, Inode uint64
+	// Path is the file as the target sees it, "[vdso]", or "" for generated code.
+	Path string
+}
+
+// A Space is the code of one process, from one exec to the next.
+type Space struct {
+	resolver *Resolver
+	pid      int
+	root     *root
+	regions  []region // sorted, and never changed in place: forks share them
+	main     *image
+	jit      *jit
+}
+
+type region struct {
+	start, end, offset, inode uint64
+	image                     *image // nil for generated code
+}
+
+// NewSpace returns the empty Space of a process that has just called exec.
+func (r *Resolver) NewSpace(pid int) *Space { return &Space{resolver: r, pid: pid} }
+
+// SpaceOf returns the Space of a running process.
+func (r *Resolver) SpaceOf(pid int) (*Space, error) {
+	s := r.NewSpace(pid)
+	if err := s.Refresh(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Fork returns the Space of a child. Later changes to either leave the other alone.
+func (s *Space) Fork(pid int) *Space {
+	child := *s
+	child.pid = pid
+	if s.jit != nil {
+		child.jit = &jit{pid: pid, parent: s.jit}
+	}
+	return &child
+}
+
+func (s *Space) proc() string { return "/proc/" + strconv.Itoa(s.pid) }
+
+// Map records a mapping in place of whatever it overlaps, and takes hold of its file at once.
+// The process may be dead by now. The first file that a Space maps is its main executable.
+func (s *Space) Map(m Mapping) {
+	if m.End <= m.Start {
+		return
+	}
+	if len(s.regions) == 0 {
+		s.root = s.resolver.holdRoot(s.proc())
+	}
+	added := s.newRegion(m)
+	regions := make([]region, 0, len(s.regions)+2)
+	for _, old := range s.regions {
+		if old.start < m.Start {
+			old.end = min(old.end, m.Start)
+			regions = append(regions, old)
+		}
+	}
+	regions = append(regions, added)
+	for _, old := range s.regions {
+		if old.end > m.End {
+			skip := max(old.start, m.End) - old.start
+			old.start, old.offset = old.start+skip, old.offset+skip
+			regions = append(regions, old)
+		}
+	}
+	s.regions = regions
+	if s.main == nil && added.image != nil && m.Path != vdsoPath {
+		s.main = added.image
+	}
+}
+
+func (s *Space) newRegion(m Mapping) region {
+	reg := region{start: m.Start, end: m.End, offset: m.Offset, inode: m.Inode}
+	switch path := strings.TrimSuffix(m.Path, " (deleted)"); {
+	case path == vdsoPath:
+		reg.image, reg.offset = s.vdso(m), 0
+	case path != "" && path[0] != '[' && path != "//anon" && path != "/dev/zero" && !strings.HasPrefix(path, "/anon_hugepage"):
+		reg.image = s.imageOf(m, path)
+	}
+	if reg.image == nil && s.jit == nil {
+		s.jit = &jit{pid: s.pid}
+	}
+	return reg
+}
+
+// Refresh replaces the mappings by those in /proc/PID/maps. On an error they stay as they were.
+func (s *Space) Refresh() error {
+	proc, text, err := readMaps(s.proc())
+	if err != nil {
+		return fmt.Errorf("read the mappings of process %d: %w", s.pid, err)
+	}
+	s.root = cmp.Or(s.resolver.holdRoot(proc), s.root)
+	exe, _ := os.Readlink(proc + "/exe") // without it, the main executable is merely unknown
+	var regions []region
+	for _, m := range parseMaps(text) {
+		reg := s.find(m.Start)
+		if reg == nil || reg.start != m.Start || reg.end != m.End || reg.offset != m.Offset || reg.inode != m.Inode {
+			reg = new(s.newRegion(m))
+		}
+		regions = append(regions, *reg)
+		if m.Path == exe && reg.image != nil {
+			s.main = reg.image
+		}
+	}
+	s.regions = regions
+	return nil
+}
+
+// readMaps returns the mappings and the directory that gave them: once a process's first thread
+// has ended, only its other threads show any.
+func readMaps(proc string) (dir string, text []byte, err error) {
+	if text, err = os.ReadFile(proc + "/maps"); err != nil || len(text) > 0 {
+		return proc, text, err
+	}
+	threads, _ := os.ReadDir(proc + "/task") // gone, if this fails
+	for _, thread := range threads {
+		dir = proc + "/task/" + thread.Name()
+		if text, _ = os.ReadFile(dir + "/maps"); len(text) > 0 {
+			return dir, text, nil
+		}
+	}
+	return "", nil, os.ErrProcessDone
+}
+
+// parseMaps returns the executable mappings, in order and without overlaps.
+func parseMaps(text []byte) (mappings []Mapping) {
+	var last uint64
+	for line := range bytes.Lines(text) {
+		if space := bytes.IndexByte(line, ' '); space < 0 || len(line) < space+4 || line[space+3] != 'x' {
+			continue
+		}
+		fields := strings.SplitN(strings.TrimSuffix(string(line), "\n"), " ", 6)
+		if len(fields) < 5 {
+			continue
+		}
+		valid := true
+		number := func(s string, base int) uint64 {
+			v, err := strconv.ParseUint(s, base, 64)
+			valid = valid && err == nil
+			return v
+		}
+		start, end, _ := strings.Cut(fields[0], "-")
+		m := Mapping{Start: number(start, 16), End: number(end, 16), Offset: number(fields[2], 16), Inode: number(fields[4], 10)}
+		if len(fields) == 6 {
+			m.Path = strings.TrimLeft(fields[5], " ")
+		}
+		if valid && m.Start >= last && m.End > m.Start {
+			mappings, last = append(mappings, m), m.End
+		}
+	}
+	return mappings
+}
+
+func (s *Space) find(addr uint64) *region {
+	low, high := 0, len(s.regions)
+	for low < high {
+		if middle := (low + high) / 2; s.regions[middle].end <= addr {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	if low == len(s.regions) || addr < s.regions[low].start {
+		return nil
+	}
+	return &s.regions[low]
+}
+
+// siteAt returns what is known of the instruction that holds addr, or nil if none is mapped.
+func (s *Space) siteAt(addr uint64) *site {
+	reg := s.find(addr)
+	switch {
+	case reg == nil:
+		return nil
+	case reg.image == nil:
+		return s.jitSite(addr)
+	}
+	offset := addr - reg.start + reg.offset
+	if known := reg.image.sites[offset]; known != nil {
+		return known
+	}
+	return reg.image.newSite(offset)
+}
+
+// Has reports whether addr lies in executable memory that s knows.
+func (s *Space) Has(addr uint64) bool { return s.find(addr) != nil }

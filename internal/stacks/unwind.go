@@ -1,0 +1,208 @@
+package stacks
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
+)
+
+// A Sample is a thread's state at one crossing.
+type Sample struct {
+	Regs   Regs
+	Compat bool // the thread runs 32-bit code
+	// InSyscall says that the pc is after the instruction that crossed, not at it.
+	InSyscall bool
+	// Stack is a copy of the memory from the stack pointer upward.
+	Stack []byte
+	// Memory, if not nil, reads the process's memory by address where Stack does not reach.
+	Memory io.ReaderAt
+}
+
+// A Trace is the outcome of unwinding a Sample.
+type Trace struct {
+	ID ID
+	// Truncated says that outer frames are missing.
+	Truncated bool
+	// Used is how many bytes above the stack pointer the walk needed. Where it is more than
+	// len(Stack), a longer copy would have led further.
+	Used int
+	// Unmapped says that the walk ended at an address outside the known code, so Refresh may help.
+	Unmapped bool
+	// Guessed says that a step had no table to go by, so a frame may be missing in the middle.
+	Guessed bool
+}
+
+// Unwind walks a stack. For one that it has seen before, it allocates nothing and reads no file.
+func (s *Space) Unwind(sample *Sample) Trace {
+	w := &s.resolver.walker
+	w.start(s, sample)
+	t := w.walk()
+	id, cut := s.resolver.intern(w.stack)
+	t.ID, t.Truncated, t.Used = id, t.Truncated || cut, int(w.used)
+	w.space, w.copied, w.memory = nil, nil, nil
+	return t
+}
+
+// registers are those of one frame, by DWARF number.
+type registers struct {
+	values [cfi.Columns]uint64
+	valid  uint64
+}
+
+func (r *registers) set(number uint8, value uint64) {
+	r.values[number] = value
+	r.valid |= 1 << number
+}
+
+func (r *registers) has(number uint8) bool { return r.valid&(1<<number) != 0 }
+
+// Register implements cfi.Machine.
+func (r *registers) Register(number int) (uint64, bool) {
+	if number >= cfi.Columns || !r.has(uint8(number)) {
+		return 0, false
+	}
+	return r.values[number], true
+}
+
+// A walker is the state of one walk. The Resolver keeps it for the sake of its buffers.
+type walker struct {
+	registers
+	stackReader
+	space *Space
+	arch  *arch
+	// exact says that the pc is at an instruction, not after a call. innermost says that the
+	// frame has not called anything, so it may not have stored its return address.
+	exact, innermost bool
+	stack            []byte
+	restored         [cfi.Columns]uint64
+}
+
+func (w *walker) start(s *Space, sample *Sample) {
+	regs := &sample.Regs
+	w.space, w.arch, w.stack = s, s.archOf(sample), w.stack[:0]
+	w.exact, w.innermost = !sample.InSyscall, true
+	w.reset(sample, w.arch.word)
+	if w.arch == arch386 {
+		w.valid = 0
+		for number, wide := range [8]uint8{0, 2, 1, 3, 7, 6, 4, 5} {
+			if regs.Valid&(1<<wide) != 0 {
+				w.set(uint8(number), uint64(uint32(regs.General[wide])))
+			}
+		}
+	} else {
+		copy(w.values[:], regs.General[:])
+		w.valid = uint64(regs.Valid)
+	}
+	w.set(w.arch.sp, regs.SP)
+	w.set(w.arch.pc, regs.PC)
+}
+
+func (w *walker) walk() (t Trace) {
+	var callee *site
+	for len(w.stack) < 4*maxDepth {
+		addr := w.values[w.arch.pc]
+		if !w.exact {
+			addr--
+		}
+		here := w.space.siteAt(addr)
+		if here == nil {
+			t.Unmapped = true
+			if !w.innermost {
+				break
+			}
+			here = w.space.resolver.unknown // a jump into the void still has its caller
+		}
+		w.stack = binary.LittleEndian.AppendUint32(w.stack, here.index)
+		moved := false
+		switch here.way {
+		case outermost:
+			return t
+		case byRow:
+			if here.row.CFA.From == w.arch.fp && !w.has(w.arch.fp) {
+				t.Guessed = true
+				w.recoverFramePointer(here)
+			}
+			moved = w.step(&here.row)
+			w.exact = w.exact || here.injected
+		case byGuess:
+			t.Guessed = true
+			moved = w.guess(here, callee)
+		}
+		if !moved {
+			break
+		}
+		if w.values[w.arch.pc] == 0 && !w.exact {
+			t.Truncated = here.way != byRow // a null return address is how some threads begin
+			return t
+		}
+		callee = here
+	}
+	t.Truncated = true
+	return t
+}
+
+// step turns the registers into the caller's. If it cannot, it leaves them alone.
+func (w *walker) step(row *cfi.Row) bool {
+	a := w.arch
+	cfa, ok := w.values[row.CFA.From]+uint64(row.CFA.Offset), w.has(row.CFA.From)
+	if row.CFA.Kind == cfi.IsExpr {
+		cfa, ok = cfi.Eval(row.CFA.Expr, w, int(a.word), 0)
+	}
+	if !ok {
+		return false
+	}
+	var ruled, known uint64
+	for i := range row.Saved {
+		rule := &row.Saved[i]
+		ruled |= 1 << rule.Reg
+		if w.restored[rule.Reg], ok = w.restore(rule, cfa); ok {
+			known |= 1 << rule.Reg
+		}
+	}
+	pc := w.restored[row.Return]
+	if bit := uint64(1) << row.Return; known&bit == 0 {
+		if ruled&bit != 0 || !w.innermost || row.Return == a.pc || !w.has(row.Return) {
+			return false
+		}
+		pc = w.values[row.Return]
+	}
+	if a == archARM64 {
+		pc &= 1<<48 - 1 // without its signature
+	}
+	if cfa == w.values[a.sp] && pc == w.values[a.pc] {
+		return false
+	}
+	w.values[a.sp] = cfa
+	for i := range row.Saved {
+		reg := row.Saved[i].Reg
+		w.values[reg] = w.restored[reg]
+	}
+	w.valid = w.valid&^ruled | known
+	w.set(a.pc, pc)
+	w.exact, w.innermost = row.Signal, row.Signal
+	return true
+}
+
+func (w *walker) restore(rule *cfi.Rule, cfa uint64) (uint64, bool) {
+	switch rule.Kind {
+	case cfi.AtCFA:
+		addr := cfa + uint64(rule.Offset)
+		// Compilers leave the rule in force after an epilogue has popped the register.
+		if w.innermost && w.memory == nil && addr < w.values[w.arch.sp] && rule.Reg != w.arch.pc {
+			return w.Register(int(rule.Reg))
+		}
+		return w.Word(addr)
+	case cfi.IsCFA:
+		return cfa + uint64(rule.Offset), true
+	case cfi.IsReg:
+		return w.Register(int(rule.From))
+	case cfi.AtExpr, cfi.IsExpr:
+		v, ok := cfi.Eval(rule.Expr, w, int(w.arch.word), cfa)
+		if ok && rule.Kind == cfi.AtExpr {
+			return w.Word(v)
+		}
+		return v, ok
+	}
+	return 0, false
+}
