@@ -28,8 +28,13 @@ type Finding struct {
 	Line     int    `json:"line"`
 }
 
+// rules has the causes before their symptoms: a new process opens files and faults, a new
+// connection makes calls that find nothing, and tiny calls could also be batched or spliced.
 var rules = []func(*analysis){
-	clockSyscall,
+	spawnStorm, connectionChurn, slowCall, mapChurn, pageFaults,
+	reopen, smallWrites, smallReads, copyThroughUser, batchableIO,
+	lockContention, timerWakeups, busyPoll, failingCalls, clockSyscall,
+	interruptedCalls, signalStorm, seccompCost, cpuStarved, interrupted,
 }
 
 // Findings returns what is worth changing, the largest saving first. The list is never nil.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/toll"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
@@ -22,8 +23,8 @@ const maxPerRule = 3
 type analysis struct {
 	*profile.Profile
 	findings []Finding
-	// open holds the sites that no finding has explained yet.
-	open sites
+	// open holds those of all the sites that no finding has explained yet.
+	all, open sites
 	// cpuNS is the target's CPU time without the observer's. Where the backend cannot see it, it is
 	// the price of the crossings alone.
 	cpuNS float64
@@ -35,12 +36,11 @@ func newAnalysis(p *profile.Profile) *analysis {
 	a := &analysis{Profile: p, findings: []Finding{}}
 	for i := range p.Sites {
 		if p.Sites[i].Count > 0 {
-			a.open = append(a.open, &p.Sites[i])
+			a.all = append(a.all, &p.Sites[i])
 		}
 	}
-	calls, _ := p.Totals.Total(profile.KindSyscall)
-	faults, _ := p.Totals.Total(profile.KindFault)
-	a.cpuNS = float64(calls)*p.Prices.SyscallNS + float64(faults)*p.Prices.FaultNS
+	a.open = a.all
+	a.cpuNS = toll.Of(&p.Totals, p.Prices).NS()
 	if t := p.Totals.Time; t != nil {
 		a.cpuNS = float64(max(t.OnCPUNS-t.ObserverNS, t.OnCPUNS/10))
 	}
@@ -65,10 +65,7 @@ func (a *analysis) perSecond(n float64) float64 { return n * 1e9 / a.elapsedNS }
 // amount writes a count of events with its rate: "~12,000 calls (4k/s)".
 func (a *analysis) amount(n float64, noun string, from sites) string {
 	text := units.Plural(int64(n+0.5), noun)
-	if slices.ContainsFunc(from, func(s *profile.Site) bool { return s.Estimated }) {
-		text = "~" + text
-	}
-	return text + " (" + units.Short(n*1e9/float64(max(a.DurationNS, 1))) + "/s)"
+	return from.tilde() + text + " (" + units.Short(n*1e9/float64(max(a.DurationNS, 1))) + "/s)"
 }
 
 // A report is a finding before it is put at a line and into a language.
@@ -88,6 +85,8 @@ func (f fix) in(language string) string {
 	return cmp.Or(map[string]string{"go": f.golang, "c": f.c, "c++": f.c, "rust": f.rust}[language], f.general)
 }
 
+// report adds a finding. A rule offers its busiest candidates first, and those past maxPerRule are
+// explained in silence.
 func (a *analysis) report(r report) {
 	explained := map[*profile.Site]bool{}
 	for _, s := range slices.Concat(r.blamed, r.also) {
@@ -95,6 +94,9 @@ func (a *analysis) report(r report) {
 	}
 	a.open = a.open.where(func(s *profile.Site) bool { return !explained[s] })
 
+	if n := len(a.findings); n >= maxPerRule && a.findings[n-maxPerRule].Rule == r.rule {
+		return
+	}
 	finding := Finding{Rule: r.rule, Summary: r.summary, Fix: r.fix.general, Catch: r.catch, SavingNS: int64(r.savingNS)}
 	if len(r.blamed) > 0 {
 		finding.Fix = r.fix.in(r.blamed[0].Language)

@@ -19,7 +19,7 @@ func clockSyscall(a *analysis) {
 				"the others on offer. Until that changes, read the clock once every N iterations.", cmp.Or(a.Host.Clocksource, "unknown")),
 		}, "The kernel may have dropped the TSC because it drifted: read dmesg before you force it.")
 	}
-	for _, line := range busiest(reads.foreground().where(func(s *profile.Site) bool { return !throughVDSO(s) }).byLine()) {
+	for _, line := range reads.foreground().where(func(s *profile.Site) bool { return !throughVDSO(s) }).byLine() {
 		reportClock(a, line, a.Prices.ClockNS, "went around the vDSO", fix{
 			general: "Read the clock through the runtime's or libc's own function, which stays in user space.",
 			golang:  "Call time.Now or time.Since, which use the vDSO, instead of the raw syscall.",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
@@ -89,5 +90,62 @@ func (all sites) byLine() []sites { return all.groupBy(lineOf) }
 
 func lineOf(s *profile.Site) string { return fmt.Sprint(s.Function, "\x00", s.File, "\x00", s.Line) }
 
-// busiest keeps as many groups as one rule may report.
-func busiest(groups []sites) []sites { return groups[:min(len(groups), maxPerRule)] }
+// tilde returns the mark for a figure that comes from samples, or "".
+func (all sites) tilde() string {
+	if slices.ContainsFunc(all, func(s *profile.Site) bool { return s.Estimated }) {
+		return "~"
+	}
+	return ""
+}
+
+// onThreadsOf counts the crossings that were made by threads named as those of other.
+func (all sites) onThreadsOf(other sites) float64 {
+	names := other.threadNames()
+	return all.sum(func(s *profile.Site) int64 { return onThreads(s, names) })
+}
+
+func onThreads(s *profile.Site, names map[string]bool) (n int64) {
+	for name, count := range s.Threads {
+		if names[name] {
+			n += count
+		}
+	}
+	return n
+}
+
+// threadNames leaves out the threads with under a tenth of a site's crossings.
+func (all sites) threadNames() map[string]bool {
+	names := map[string]bool{}
+	for _, s := range all {
+		for name, count := range s.Threads {
+			if count*int64(max(len(s.Threads), 10)) >= s.Count {
+				names[name] = true
+			}
+		}
+	}
+	return names
+}
+
+// within reports whether a function whose name holds one of the words is on a site's stack.
+func within(s *profile.Site, words ...string) bool {
+	return slices.ContainsFunc(s.Stack, func(f profile.Frame) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.Function, word) })
+	})
+}
+
+// commonest returns the key with the highest count, and of several the first by name.
+func commonest(counts map[string]int64) (key string, n int64) {
+	for k, count := range counts {
+		if count > n || count == n && k < key {
+			key, n = k, count
+		}
+	}
+	return key, n
+}
+
+func failures(s *profile.Site) (n int64) {
+	for _, count := range s.Errnos {
+		n += count
+	}
+	return n
+}

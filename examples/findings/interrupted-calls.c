@@ -1,0 +1,21 @@
+// A timer's signal keeps cutting a read short. The fix blocks it in the thread that reads.
+#include "pair.h"
+
+#include <sys/time.h>
+
+static void tick(int signal) { (void)signal; }
+
+int main(int argc, char **argv) {
+	struct sigaction action = {.sa_handler = tick};
+	MUST(sigaction(SIGALRM, &action, NULL) == 0);
+	if (is_fixed(argc, argv)) {
+		sigaddset(&action.sa_mask, SIGALRM);
+		MUST(sigprocmask(SIG_BLOCK, &action.sa_mask, NULL) == 0);
+	}
+	struct itimerval every = {{0, 2000}, {0, 2000}};
+	MUST(setitimer(ITIMER_REAL, &every, NULL) == 0);
+	int event = timer_in(600);
+	long count;
+	while (read(event, &count, sizeof count) < 0) // blamed
+		MUST(errno == EINTR);
+}

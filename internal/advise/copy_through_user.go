@@ -1,0 +1,47 @@
+package advise
+
+import (
+	"fmt"
+
+	"github.com/ringtoll/ringtoll/internal/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/units"
+)
+
+// minForwardedBytes is the mean size below which splicing costs more than the copies that it saves.
+const minForwardedBytes = 2048
+
+// copyThroughUser finds data that is read only to be written again.
+func copyThroughUser(a *analysis) {
+	reads := a.all.calls(readCalls...)
+	candidates := a.open.calls(writeCalls...).mostly(profile.TraitForwarded).where(func(s *profile.Site) bool {
+		return s.Bytes >= minForwardedBytes*s.Count && kindOf(s) != descriptor.UDP
+	})
+	for _, writes := range candidates.byLine() {
+		n := writes.showing(profile.TraitForwarded)
+		bytes := writes.bytes() * n / writes.count()
+		sources := reads.where(func(s *profile.Site) bool { return s.Function == writes[0].Function && s.Bytes > 0 })
+		if sources.bytes() < bytes/2 {
+			sources = reads
+		}
+		// The read goes away, and the write's way in and out. The write's work remains.
+		saving := a.cost(sources)*min(bytes/max(sources.bytes(), 1), 1) + n*a.Prices.SyscallNS
+		if n < minPerObject || !a.worth(saving) {
+			continue
+		}
+		a.report(report{
+			rule: "copy-through-user", savingNS: saving, blamed: writes,
+			summary: fmt.Sprintf("%s passed on the very buffer that had just been read: %s%s to %s",
+				a.amount(n, "write", writes), writes.tilde(), units.Bytes(bytes), writes.target()),
+			fix: fix{
+				general: "If the data is unchanged, leave it in the kernel: copy_file_range between files, sendfile from a file, " +
+					"splice through a pipe between sockets.",
+				golang: "If the data is unchanged, call io.Copy on the bare *os.File or *net.TCPConn: it uses copy_file_range, " +
+					"sendfile or splice, unless a wrapper hides the type.",
+				rust: "If the data is unchanged, call std::io::copy on the bare File or TcpStream: it uses copy_file_range, " +
+					"sendfile or splice.",
+			},
+			catch: "Contents are never read, so check that nothing changes or inspects them on the way, as TLS or a checksum would.",
+		})
+	}
+}

@@ -1,0 +1,86 @@
+package advise
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/units"
+)
+
+const minLockWaits = 200
+
+// lockContention finds futex waits for a lock that several threads want. Idle workers wait on
+// futexes too, but for a condition, a semaphore or a channel.
+func lockContention(a *analysis) {
+	futexes := a.open.calls("futex", "futex_time64").foreground()
+	waits := futexes.where(func(s *profile.Site) bool {
+		named := within(s, "mutex", "Mutex", "rwlock", "RwLock", "lll_lock") && mostly(s, profile.TraitShortWait)
+		return (named || mostly(s, profile.TraitLockWait)) && !waitsForWork(s)
+	})
+	for _, lock := range waits.byObject() {
+		// A futex counts as one lock only if a site keeps coming back to it.
+		addresses := lock.objects()
+		if len(addresses) == 0 || addresses[0].Count < minLockWaits {
+			continue
+		}
+		address := addresses[0]
+		users := futexes.where(func(s *profile.Site) bool { return soleObject(s) == address.Name })
+		if len(users) == 0 {
+			users = lock
+		}
+		threads := max(address.Threads, users.objects()[0].Threads)
+		if threads < 2 && len(lock.mostly(profile.TraitLockWait)) == 0 {
+			continue
+		}
+		summary := fmt.Sprintf("%s for the lock at %s", a.amount(float64(address.Count), "futex wait", lock), address.Name)
+		if threads > 1 {
+			summary += fmt.Sprintf(", from at least %d threads", threads)
+		}
+		if address.WaitNS > 0 {
+			summary += ", " + units.Duration(address.WaitNS/address.Count) + " each"
+		}
+		reportLock(a, lock, users, summary)
+	}
+	// A goroutine waits for a sync.Mutex without a call. What shows is the thread woken to run it.
+	for _, wakes := range futexes.mostly(profile.TraitWake).where(unlocksGoMutex).byLine() {
+		if wakes.count() >= minLockWaits {
+			reportLock(a, wakes, wakes, a.amount(wakes.count(), "futex call", wakes)+" woke a thread for a goroutine that waited for a mutex")
+		}
+	}
+}
+
+func waitsForWork(s *profile.Site) bool {
+	return within(s, "cond_", "Condvar", "condition_variable", "sem_", "barrier", "Barrier", "park", "pthread_join")
+}
+
+func unlocksGoMutex(s *profile.Site) bool {
+	return s.Language == "go" && within(s, "Mutex).unlockSlow", "RWMutex).Unlock", "RWMutex).rUnlockSlow")
+}
+
+func reportLock(a *analysis, blamed, users sites, summary string) {
+	saving := a.cost(users)
+	if !a.worth(saving) {
+		return
+	}
+	var others []string
+	for _, line := range blamed.byLine()[1:] {
+		if name := line[0].Function; len(others) < 3 && name != blamed[0].Function && !slices.Contains(others, name) {
+			others = append(others, name)
+		}
+	}
+	if others != nil {
+		summary += "; also taken in " + strings.Join(others, ", ")
+	}
+	a.report(report{
+		rule: "lock-contention", savingNS: saving, blamed: blamed, also: users, summary: summary,
+		fix: fix{
+			general: "Hold the lock for less, with no I/O under it, or split what it guards so that each thread has its own part.",
+			golang:  "Hold the mutex for less, with no I/O under it, shard what it guards, or use sync/atomic for a counter.",
+			c:       "Hold the mutex for less, with no I/O under it, give each thread its own part of the data, or use an atomic for a counter.",
+			rust:    "Drop the guard sooner, with no I/O under it, shard what it guards, or use std::sync::atomic for a counter.",
+		},
+		catch: "Split data gives no single consistent view, and two locks must always be taken in one order.",
+	})
+}

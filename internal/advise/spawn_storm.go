@@ -1,0 +1,96 @@
+package advise
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/toll"
+	"github.com/ringtoll/ringtoll/internal/units"
+)
+
+const (
+	minSpawns = 100
+	// A process or thread that uses more CPU time than this did work that outweighs its start.
+	briefProcessNS = 5e6
+	briefThreadNS  = 500e3
+	// maxPerSpawn is how many crossings a site can make for each spawn and still be part of starting it.
+	maxPerSpawn = 64
+)
+
+var spawnCalls = []string{"clone", "clone3", "fork", "vfork"}
+
+// spawnStorm finds processes and threads that are started for very little work each.
+func spawnStorm(a *analysis) {
+	var processes, threads brief
+	for i := range a.Threads {
+		switch t := &a.Threads[i]; {
+		case !t.Exited || t.TID == a.Target.PID && t.Merged == 0:
+		case t.Syscall("exit").Count == 0:
+			// Threads that die with their process were started by its runtime, and are part of its cost.
+			processes.add(a, t, briefProcessNS, t.PID == t.TID)
+		default:
+			threads.add(a, t, briefThreadNS, true)
+		}
+	}
+	tasks, noun := processes, "process"
+	if threads.count > processes.count {
+		tasks, noun = threads, "thread"
+	}
+	spawns := a.open.calls(spawnCalls...).foreground()
+	n := min(tasks.count, spawns.count())
+	saving := tasks.cpuNS + a.costOfSome(spawns, n) + a.costOfEach(n, "wait4", "waitid")
+	if n < minSpawns || !a.worth(saving) {
+		return
+	}
+	name, _ := commonest(tasks.names)
+	r := report{
+		rule: "spawn-storm", savingNS: saving, blamed: spawns,
+		also: a.open.where(func(s *profile.Site) bool {
+			return float64(s.Count) <= maxPerSpawn*n && (s.Kind != profile.KindSwitch && !slices.Contains(writeCalls, s.Name))
+		}),
+		summary: fmt.Sprintf("%s started and ended, most of them named %s", a.amount(n, noun, nil), name),
+		fix: fix{
+			general: "Do the work in this process, or give one child many items.",
+			golang:  "Do the work in Go instead of through os/exec, or give one child many items, as arguments or on its stdin.",
+			c:       "Call a library instead of system, popen or fork, or give one child many items, as arguments or on its stdin.",
+			rust:    "Do the work in Rust instead of through Command, or give one child many items, as arguments or on its stdin.",
+		},
+		catch: "The figure counts all that they did, and the part that was real work remains. State and crashes are no longer kept apart.",
+	}
+	if a.Totals.Time != nil {
+		r.summary += ", after " + units.Duration(tasks.cpuNS/tasks.count) + " of CPU time each"
+	}
+	if noun == "thread" {
+		r.fix = fix{
+			general: "Keep a pool of threads, and hand them the work through a queue.",
+			golang:  "A goroutine that ends under runtime.LockOSThread takes its thread with it: unlock first, or keep the goroutine.",
+		}
+	}
+	a.report(r)
+}
+
+// brief sums the tasks that ended after little CPU time.
+type brief struct {
+	count, cpuNS float64
+	names        map[string]int64
+}
+
+func (b *brief) add(a *analysis, t *profile.Thread, limitNS float64, counted bool) {
+	n := max(t.Merged, 1)
+	cpuNS := toll.Of(&t.Counts, a.Prices).NS()
+	if t.Time != nil {
+		cpuNS = float64(t.Time.OnCPUNS - t.Time.ObserverNS)
+	}
+	if cpuNS > limitNS*float64(n) {
+		return
+	}
+	b.cpuNS += cpuNS
+	if counted {
+		if b.names == nil {
+			b.names = map[string]int64{}
+		}
+		b.count += float64(n)
+		b.names[t.Name] += int64(n)
+	}
+}
