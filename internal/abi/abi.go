@@ -79,6 +79,16 @@ func Names(a ABI) []string {
 	return names
 }
 
+// Exists reports whether name is a syscall on some architecture, also one without an ABI here.
+func Exists(name string) bool {
+	for a := range syscalls {
+		if _, ok := Number(ABI(a), name); ok {
+			return true
+		}
+	}
+	return slices.Contains(foreign[:], name)
+}
+
 // 32-bit ARM keeps a few calls far above its table.
 const armPrivateBase = 0x0f0001
 

@@ -26,7 +26,7 @@ var x32Own = strings.Fields(`rt_sigaction rt_sigreturn ioctl readv writev recvfr
 
 // ...and these, which it lacks.
 var x32Lacks = strings.Fields(`uselib _sysctl create_module get_kernel_syms query_module nfsservctl
-	set_thread_area get_thread_area epoll_ctl_old epoll_wait_old vserver`)
+	set_thread_area get_thread_area epoll_ctl_old epoll_wait_old vserver map_shadow_stack`)
 
 // Where x/sys departs from the kernel's names; "" marks a constant that is no syscall.
 var renamed = map[string]string{
@@ -59,7 +59,8 @@ func main() {
 	write("ARM64: ", syscalls("arm64"), ",")
 	write("ARM: ", syscalls("arm"), ",\n}\n")
 	write("var errnos = [...]string", list("E"), "\n")
-	write("var signals = [...]string", list("SIG"), "")
+	write("var signals = [...]string", list("SIG"), "\n")
+	write("var foreign = [...]string", foreign(syscalls), "")
 	source, err := format.Source(out.Bytes())
 	check(err)
 	check(os.WriteFile("tables.go", source, 0o644))
@@ -92,6 +93,23 @@ func x32(table map[int]string) map[int]string {
 		table[512+i] = name
 	}
 	return table
+}
+
+// foreign lists the calls that only other architectures have.
+func foreign(syscalls func(goarch string) map[int]string) map[int]string {
+	names := map[string]bool{}
+	for _, goarch := range strings.Fields("loong64 mips mips64 ppc ppc64 riscv64 s390x") {
+		for _, name := range syscalls(goarch) {
+			names[name] = !strings.HasPrefix(name, "unused") && !strings.HasPrefix(name, "reserved")
+		}
+	}
+	for _, goarch := range strings.Fields("amd64 386 arm64 arm") {
+		for _, name := range syscalls(goarch) {
+			delete(names, name)
+		}
+	}
+	maps.DeleteFunc(names, func(_ string, exists bool) bool { return !exists })
+	return maps.Collect(slices.All(slices.Sorted(maps.Keys(names))))
 }
 
 func check(err error) {

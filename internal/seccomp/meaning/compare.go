@@ -1,0 +1,95 @@
+package meaning
+
+import (
+	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
+)
+
+// A Relation says how two filters compare.
+type Relation string
+
+// The relations between filters A and B.
+const (
+	Equivalent Relation = "equivalent"
+	// ATighter means that A lets less through than B, or the same but refuses more harshly.
+	ATighter Relation = "a-tighter"
+	BTighter Relation = "b-tighter"
+	// SameCalls means that the two let the same calls through and differ only in how they answer.
+	SameCalls Relation = "same-calls"
+	// Incomparable means that each lets something through that the other does not.
+	Incomparable Relation = "incomparable"
+)
+
+// A Difference is a call that two filters answer differently.
+type Difference struct {
+	Call filter.Call   `json:"call"`
+	A    filter.Action `json:"a"`
+	B    filter.Action `json:"b"`
+}
+
+// A Comparison holds a relation and the calls that show it: one for each direction that has any.
+type Comparison struct {
+	Relation    Relation     `json:"relation"`
+	Differences []Difference `json:"differences"`
+}
+
+// Looser returns the calls that f lets further than g does. All refusals count alike.
+func (s *Space) Looser(f, g Node) Node {
+	return s.WhereBoth(f, g, func(a, b filter.Action) bool { return !a.Denies() && a.Leniency() > b.Leniency() })
+}
+
+// Compare decides how a and b relate over every call. It prefers examples on the native ABI.
+func (s *Space) Compare(a, b Node, native abi.ABI) (Comparison, error) {
+	result := Comparison{Equivalent, []Difference{}}
+	if a == b {
+		return result, s.err
+	}
+	milder := func(x, y filter.Action) bool { return x.Leniency() > y.Leniency() }
+	aLooser, bLooser, neither := s.Looser(a, b), s.Looser(b, a), Incomparable
+	if aLooser == None && bLooser == None {
+		aLooser, bLooser, neither = s.WhereBoth(a, b, milder), s.WhereBoth(b, a, milder), SameCalls
+	}
+	switch {
+	case (aLooser == None) == (bLooser == None):
+		result.Relation = neither
+	case aLooser == None:
+		result.Relation = ATighter
+	default:
+		result.Relation = BTighter
+	}
+	if aLooser == None && bLooser == None {
+		aLooser = s.WhereBoth(a, b, func(x, y filter.Action) bool { return x != y })
+	}
+	for _, set := range []Node{aLooser, bLooser} {
+		if set != None {
+			call := s.FamiliarExample(set, native)
+			result.Differences = append(result.Differences, Difference{call, s.At(a, call), s.At(b, call)})
+		}
+	}
+	return result, s.err
+}
+
+// FamiliarExample is Example with a liking for calls that have a name, and for the native ABI.
+func (s *Space) FamiliarExample(set Node, native abi.ABI) filter.Call {
+	abis := []abi.ABI{native, abi.X86_64, abi.I386, abi.X32, abi.ARM64, abi.ARM}
+	for _, a := range abis {
+		for _, name := range abi.Names(a) {
+			if call, _ := filter.Named(a, name); s.For(set, call) != None {
+				return s.ExampleOf(set, call)
+			}
+		}
+	}
+	for _, a := range abis {
+		if part := s.And(s.WordIs(filter.WordArch, filter.Arch(a)), set); part != None {
+			return s.Example(part)
+		}
+	}
+	return s.Example(set)
+}
+
+// ExampleOf returns a call with the smallest arguments that put it in a set. There must be some.
+func (s *Space) ExampleOf(set Node, call filter.Call) filter.Call {
+	example := s.Example(s.For(set, call))
+	example.Arch, example.Nr = call.Arch, call.Nr
+	return example
+}

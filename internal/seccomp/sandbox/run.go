@@ -1,0 +1,125 @@
+// Package sandbox runs a command under a seccomp filter, without privileges.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
+	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
+)
+
+// A shell's statuses for a command that did not run, and its offset for one that a signal ended.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignal    = 128
+)
+
+// StatusKilledByFilter is the status of a command that met a KILL or an unhandled TRAP.
+const StatusKilledByFilter = statusSignal + int(unix.SIGSYS)
+
+type launchError struct {
+	error
+	status int
+}
+
+func (e launchError) ExitStatus() int { return e.status }
+
+func cannotRun(name string, err error) error {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return launchError{fmt.Errorf("cannot run %s: not found", name), statusNotFound}
+	}
+	if errno := unix.Errno(0); errors.As(err, &errno) {
+		err = errno
+	} else if errors.Is(err, fs.ErrPermission) {
+		err = fs.ErrPermission
+	}
+	return launchError{fmt.Errorf("cannot run %s: %w", name, err), statusCannotRun}
+}
+
+// Flags returns the flags with which the runtimes load p's filter. p may be nil.
+func Flags(p *policy.Policy) (flags uintptr) {
+	if p == nil || p.Flags == nil || slices.Contains(p.Flags, policy.FlagSpecAllow) {
+		flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	}
+	if p != nil && slices.Contains(p.Flags, policy.FlagLog) {
+		flags |= unix.SECCOMP_FILTER_FLAG_LOG
+	}
+	return flags
+}
+
+// Run runs a command with this process's streams and environment, and returns its status. The
+// first call that the filter sees is the command's execve. An error for a command that could not
+// start has an ExitStatus method.
+func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
+	path, err := exec.LookPath(argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return 0, cannotRun(argv[0], err)
+	}
+	child, err := prepare(program, flags, path, argv)
+	if err != nil {
+		return 0, err
+	}
+	defer child.release()
+	if action := program.Run(child.execve()).Action; action.Denies() {
+		return 0, cannotRun(argv[0], fmt.Errorf("the filter answers execve on %v with %v; allow it", abi.Native, action))
+	}
+
+	signals := make(chan os.Signal, 8)
+	for _, sig := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {
+		if !signal.Ignored(sig) { // as under nohup, and the command inherits that
+			signal.Notify(signals, sig)
+		}
+	}
+	defer close(signals)
+	defer signal.Stop(signals)
+	process, err := child.start()
+	if err != nil {
+		return 0, err
+	}
+	go forward(signals, process)
+	state, err := process.Wait()
+	if err != nil {
+		return 0, fmt.Errorf("waiting for %s: %w", argv[0], err)
+	}
+
+	switch status := state.Sys().(syscall.WaitStatus); {
+	case child.report.load != 0:
+		return 0, fmt.Errorf("the kernel refused the filter: %w", child.report.load)
+	case child.report.exec != 0:
+		return 0, cannotRun(argv[0], child.report.exec)
+	case status.Signaled():
+		return statusSignal + int(status.Signal()), nil
+	default:
+		return status.ExitStatus(), nil
+	}
+}
+
+func forward(signals <-chan os.Signal, process *os.Process) {
+	for sig := range signals {
+		if fromKeyboard := sig == unix.SIGINT || sig == unix.SIGQUIT; !fromKeyboard || !inForeground() {
+			_ = process.Signal(sig) // it may have ended
+		}
+	}
+}
+
+// inForeground reports whether a terminal sends its Ctrl-C to this process group, and so to the command.
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
