@@ -8,13 +8,13 @@ import (
 	"text/tabwriter"
 
 	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 const (
 	nothingToChange = "This filter costs you nothing worth changing"
 	maxRows         = 20
-	lineWidth       = 100
 )
 
 func (r *Report) judge() {
@@ -68,7 +68,7 @@ func (r *Report) Text() string {
 	}
 	if len(cached) > 0 {
 		fmt.Fprintf(&out, "Cached, so no instruction runs: %s, %s added to each\n", units.Plural(len(cached), "syscall"), ns(r.CachedNS))
-		out.WriteString(plain.Wrap(strings.Join(cached, " "), "  ", lineWidth) + "\n")
+		out.WriteString(seccomp.Wrap(strings.Join(cached, " "), "  ") + "\n")
 	}
 	if len(listed)+len(denied) > 0 {
 		r.writeTable(&out, listed, denied)
@@ -82,11 +82,11 @@ func (r *Report) Text() string {
 		notes = append(notes, fmt.Sprintf("These figures are for ringtoll's layout. A runtime compiles the JSON itself and caches the same calls; "+
 			"in libseccomp's chain the others run ~%d instructions, adding ~%s.", r.Chain.Instructions, ns(r.Chain.NS)))
 	}
-	out.WriteString(plain.Wrap(strings.Join(notes, " "), "", lineWidth))
+	out.WriteString(seccomp.Wrap(strings.Join(notes, " "), ""))
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", plain.Text(warning))
 	}
-	out.WriteString("\n" + plain.Wrap(r.Verdict, "", lineWidth))
+	out.WriteString("\n" + seccomp.Wrap(r.Verdict, ""))
 	return out.String()
 }
 

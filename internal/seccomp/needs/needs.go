@@ -29,14 +29,14 @@ type Start struct {
 // Runtimes holds each runtime's needs, over all its recent versions.
 var Runtimes = map[policy.Runtime]Start{
 	policy.Runc: {
-		Always:     strings.Fields("close write openat openat2 statx fstat newfstatat fstatfs getdents64 fcntl getpid execve"),
-		Sometimes:  strings.Fields("futex nanosleep sched_yield epoll_ctl epoll_pwait tgkill mmap rt_sigreturn"),
-		Privileged: strings.Fields("capget capset prctl setgroups setgid setuid chdir getcwd getppid read"),
+		Always:          strings.Fields("close write openat openat2 statx fstat newfstatat fstatfs getdents64 fcntl getpid execve"),
+		Sometimes:       strings.Fields("futex nanosleep sched_yield epoll_ctl epoll_pwait tgkill mmap rt_sigreturn"),
+		Privileged:      strings.Fields("capget capset prctl setgroups setgid setuid chdir getcwd getppid read"),
 		TriedPrivileged: strings.Fields("close_range faccessat2 fchown"),
 	},
 	policy.Crun: {
 		Always:     strings.Fields("execve close"),
-Tried: []string{"close_range"},
+		Tried:      []string{"close_range"},
 		Privileged: strings.Fields("prctl capset setresuid setresgid rt_sigprocmask rt_sigaction read write pselect6 chdir getcwd"),
 	},
 }
