@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"bytes"
 	"encoding/binary"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -83,17 +82,10 @@ func (s *site) readShape() (sh shape) {
 }
 
 func (sh *shape) follow(code []byte, word uint64) {
-	sp, fp := x86asm.RSP, x86asm.RBP
-	if word == 4 {
-		sp, fp = x86asm.ESP, x86asm.EBP
-	}
+	sp, fp := stackRegisters(word)
 	var body uint64 // the size at the last branch or call
 	for len(code) > 0 && !sh.varies {
-		if bytes.HasPrefix(code, []byte("\xf3\x0f\x1e")) && len(code) >= 4 { // endbr
-			code = code[4:]
-			continue
-		}
-		inst, err := x86asm.Decode(code, int(8*word))
+		inst, err := decode(code, word)
 		if err != nil {
 			const longest = 15
 			sh.varies = len(code) >= longest // else it is the site's own instruction, cut short

@@ -146,8 +146,10 @@ func mangled(symbol string) bool {
 
 var (
 	// cloneSuffix is what compilers append to a specialised or split copy of a function.
-	cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|__uniq|specialized)(\.\d+)?)+$`)
-	rustSymbol  = regexp.MustCompile(`^_R[A-Z]|^_ZN.*17h[0-9a-f]{16}E`)
+	cloneSuffix  = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|__uniq|specialized)(\.\d+)?)+$`)
+	rustSymbol   = regexp.MustCompile(`^_R[A-Z]|^_ZN.*17h[0-9a-f]{16}E`)
+	rustInherent = regexp.MustCompile(`^<([\w:]+)>::`)
+	rustGenerics = strings.NewReplacer("::<>", "", "<>", "")
 )
 
 // readable turns a symbol into the name in the source, without parameters or template arguments.
@@ -157,7 +159,11 @@ func readable(symbol string) string {
 		return symbol
 	}
 	const maxLengthLog2 = 12
-	return demangle.Filter(symbol, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.NoClones, demangle.MaxLength(maxLengthLog2))
+	name := demangle.Filter(symbol, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.NoClones, demangle.MaxLength(maxLengthLog2))
+	if strings.HasPrefix(symbol, "_R") { // so that Rust's two manglings give one name
+		name = rustInherent.ReplaceAllString(rustGenerics.Replace(name), "$1::")
+	}
+	return name
 }
 
 // languageOf tells a function's language without DWARF.

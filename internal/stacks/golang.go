@@ -71,6 +71,41 @@ func (im *image) goOrigin(function string) profile.Origin {
 	return profile.OriginLibrary
 }
 
+// resumeGoroutine moves a walk from the thread's own stack to where its goroutine stopped. That
+// is recorded in runtime.g, which begins alike in every release. Its place in runtime.m varies, so
+// it is known by what it holds.
+func (w *walker) resumeGoroutine() bool {
+	const r14 = 14
+	const stackLow, stackHigh, thread, savedSP, savedPC = 0, 8, 48, 56, 64
+	if w.arch != archAMD64 || !w.has(r14) {
+		return false
+	}
+	word := func(addr uint64) uint64 {
+		v, _ := w.Word(addr) // 0 fails the tests below
+		return v
+	}
+	used, g0 := w.used, w.values[r14]
+	defer func() { w.used = used }()
+	m := word(g0 + thread)
+	if m == 0 || word(m) != g0 {
+		return false
+	}
+	for field := m + 8; field < m+256; field += 8 {
+		g := word(field)
+		if g < pageSize || g == g0 || word(g+thread) != m {
+			continue
+		}
+		if sp := word(g + savedSP); sp > word(g+stackLow) && sp < word(g+stackHigh) {
+			w.valid = 0
+			w.set(w.arch.sp, sp)
+			w.set(w.arch.pc, word(g+savedPC))
+			w.exact, w.innermost = false, false
+			return true
+		}
+	}
+	return false
+}
+
 // goUpkeep are the functions beneath which the Go runtime works for itself.
 var goUpkeep = []string{
 	"runtime.sysmon", "runtime.schedule", "runtime.findRunnable", "runtime.mcall", "runtime.mstart1",

@@ -1,6 +1,10 @@
 package stacks
 
-import "github.com/ringtoll/ringtoll/internal/stacks/cfi"
+import (
+	"encoding/binary"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
+)
 
 // maxScan is how many words of a frame are searched for its return address.
 const maxScan = 2048
@@ -18,13 +22,12 @@ func (w *walker) guess(here, callee *site) bool {
 	case a == arch386 && w.innermost && here.image != nil && here.image.path == vdsoPath:
 		// The library could not be read. Nearly all calls are in __kernel_vsyscall, after three pushes.
 		return w.step(&vsyscallRow)
+	case here.image != nil && w.readCode(here):
+		return true
 	case w.innermost && here.jit == nil && w.callAt(sp).found:
 		return w.step(&a.leaf)
 	case a == archAMD64 && here.jit != nil && callee != nil && callee.image != nil && callee.image.isPython():
 		return w.step(&pythonRow)
-	}
-	if here.image != nil && a != archARM64 && w.scanForCaller(here) {
-		return true
 	}
 	fp := w.values[a.fp]
 	if !w.has(a.fp) || fp < sp || fp-sp > maxReach || fp%a.word != 0 {
@@ -93,11 +96,14 @@ func (w *walker) loaded(here *site, linked uint64) uint64 {
 	return addr - here.addr + linked
 }
 
-// scanForCaller steps over a function that has a symbol but no table, as in musl.
-func (w *walker) scanForCaller(here *site) bool {
+// readCode steps over an x86 function that has neither table nor frame pointer, as in musl.
+func (w *walker) readCode(here *site) bool {
 	shape := here.shape.get(here.readShape)
-	if shape.start == 0 || shape.framePointer && w.has(w.arch.fp) {
+	if shape.framePointer && w.has(w.arch.fp) {
 		return false
+	}
+	if moved := w.stepByEpilogue(here); moved || shape.start == 0 {
+		return moved
 	}
 	slot, ok := w.returnSlot(here, shape)
 	if !ok {
@@ -119,6 +125,32 @@ func (w *walker) returnSlot(here *site, shape shape) (uint64, bool) {
 		return slot, true
 	}
 	return w.findReturnSlot(w.loaded(here, shape.start))
+}
+
+// skipLeaf goes on from an arm64 leaf when the sample lacks the link register. The caller's own
+// frame record lies at the stack pointer, and the call that it leads to shows who the caller is,
+// though not at which line.
+func (w *walker) skipLeaf(here *site) bool {
+	a := w.arch
+	record, below := w.values[a.sp], uint64(0)
+	if here.isGo {
+		record, below = record-8, 8 // Go keeps its record below the stack pointer
+	}
+	fp, ok := w.Word(record)
+	pc, _ := w.Word(record + 8) // 0 follows no call
+	c := w.callBefore(pc)
+	if !ok || !c.found || fp <= record || fp-record > maxReach {
+		return false
+	}
+	pc &= 1<<48 - 1
+	if caller := w.space.siteAt(pc + uint64(c.distance)); c.direct && caller != nil {
+		w.stack = binary.LittleEndian.AppendUint32(w.stack, caller.index)
+	}
+	w.set(a.fp, fp)
+	w.set(a.sp, fp+below)
+	w.set(a.pc, pc)
+	w.exact, w.innermost = false, false
+	return true
 }
 
 // recoverFramePointer works out the register when a sample lacks it and no callee saved it. That

@@ -21,7 +21,7 @@ var (
 	standardFile = regexp.MustCompile(`/include/c\+\+/|^/usr/(.*/)?include/([^/]+-linux-[^/]+/)?(bits/|sys/)?[^/]+\.h$|` +
 		`/lib/(gcc|gcc-cross|clang)/.*/include/|^/rustc/|^/rust/deps/|/rustlib/src/|^library/(std|core|alloc)/|/libstdc\+\+-v3/|/libgcc/|(^|/)sysdeps/`)
 	standardName = regexp.MustCompile(`^[<&*]*(mut |const |dyn )?(std|core|alloc|__gnu_cxx|__cxxabiv1|__rustc)::|^<[^:]* as (std|core|alloc)::|` +
-		`^(operator (new|delete)|_start$|_init$|_fini$|__libc_|__cxa_|__gxx_|_Unwind_|__rust_|__rdl_|__do_global_|__gthread_|_dl_|_IO_|x_cgo_|_cgo_|crosscall|\[plt\])`)
+		`^(operator (new|delete)|_start$|_init$|_fini$|(__)?libc_start_|__libc_|__cxa_|__gxx_|_Unwind_|__rust_|__rdl_|__do_global_|__gthread_|_dl_|_IO_|x_cgo_|_cgo_|crosscall|\[plt\])`)
 	// libcEarly names what a static libc has ahead of its main body: start-up and cold code.
 	libcEarly = regexp.MustCompile(`^(_[_A-Za-z]|abort$|call_fini$|frame_dummy$|(de)?register_tm_clones$|init_cacheinfo$)`)
 )

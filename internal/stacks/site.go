@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
@@ -14,14 +15,17 @@ type site struct {
 	index uint32
 	way   way
 	// injected marks a function that the Go runtime makes a thread call from wherever it was.
-	injected bool
-	row      cfi.Row
-	image    *image
-	jit      *jit
-	addr     uint64 // as linked; an offset in the file if that is unusable
+	injected      bool
+	startsThreads bool // in a new thread it has no caller
+	isGo          bool
+	row           cfi.Row
+	image         *image
+	jit           *jit
+	addr          uint64 // as linked; an offset in the file if that is unusable
 
 	call     lazy[call]
 	shape    lazy[shape]
+	epilogue [2]lazy[*cfi.Row] // from this instruction on, and from the next
 	frames   []profile.Frame
 	language string
 }
@@ -30,10 +34,11 @@ type site struct {
 type way uint8
 
 const (
-	byGuess   way = iota // no table covers it
-	byRow                // its row says how
-	outermost            // it has no caller
-	deadEnd              // it has one that cannot be found
+	byGuess     way = iota // no table covers it
+	byRow                  // its row says how
+	outermost              // it has no caller
+	toGoroutine            // it grows a goroutine's stack, and has left that stack to do so
+	deadEnd                // it has one that cannot be found
 )
 
 func (im *image) newSite(offset uint64) *site {
@@ -55,6 +60,10 @@ func (s *site) findWay() {
 		return
 	}
 	row, ok := im.row(s.addr)
+	if next, found := im.ehFrame.Find(s.addr + 1); found && next.Signal && next.Start == s.addr+1 {
+		row, ok = next, true // a trampoline whose table does not cover the byte before it
+		row.Start--
+	}
 	if !ok || !row.Signal || im.arch == archARM64 {
 		// A handler returns to the first byte of the trampoline, which then makes a syscall.
 		code := []byte(im.arch.sigreturn)
@@ -65,10 +74,8 @@ func (s *site) findWay() {
 			}
 		}
 	}
-	const entryStub = 64 // the most that start-up code without tables is taken to span
-	entry := im.file.Entry
 	switch {
-	case ok && row.Start == entry && !row.Signal, !ok && entry != 0 && s.addr-entry < entryStub:
+	case im.isEntry(s.addr, row, ok):
 		s.way = outermost // what lies above it is argc, whatever its table says
 	case ok:
 		s.way, s.row = byRow, row
@@ -80,25 +87,38 @@ func (s *site) findWay() {
 		if row.Signal && s.addr == row.Start {
 			s.addr++ // name the trampoline, not what precedes it
 		}
-	default:
-		if symbol, ok := im.symbolAt(s.addr); ok && symbol.Start == entry {
-			s.way = outermost
-		}
 	}
+}
+
+// isEntry reports whether addr is in the function with which the kernel starts a program.
+func (im *image) isEntry(addr uint64, row cfi.Row, hasRow bool) bool {
+	const stubSize = 64 // the most that start-up code with neither table nor size is taken to span
+	entry := im.file.Entry
+	library := strings.Contains(im.module, ".so") && !strings.HasPrefix(im.module, "ld")
+	if library || im.path == vdsoPath {
+		return false // these can name an entry point too
+	}
+	if hasRow {
+		return row.Start == entry
+	}
+	symbol, ok := im.symbolAt(addr)
+	return ok && symbol.Start == entry || symbol.Size == 0 && addr-entry < stubSize
 }
 
 func (s *site) findGoWay(fn gotab.Func) {
 	a := s.image.arch
 	size, _ := fn.FrameSize(s.addr)
-	s.way, s.row = byRow, goRow(a, size)
+	s.way, s.row, s.isGo = byRow, goRow(a, size), true
 	s.row.Start, s.row.End = fn.Start, fn.End
 	switch fn.Name() {
 	case "runtime.asyncPreempt", "runtime.sigpanic", "runtime.sigpanic0":
 		s.injected = true
 	case "runtime.mcall", "runtime.sigreturn__sigaction", "runtime.sigreturn":
 		s.way = outermost // what follows is the scheduler's business, not the goroutine's
+	case "runtime.clone":
+		s.startsThreads = true
 	case "runtime.morestack":
-		s.way = deadEnd
+		s.way = toGoroutine
 	case "runtime.systemstack", "runtime.asmcgocall", "runtime.nanotime1", "runtime.walltime", "time.now", "runtime.vgetrandom1":
 		// These move to the thread's own stack, and only the frame pointer leads back.
 		switch {

@@ -123,11 +123,19 @@ func (w *walker) walk() (t Trace) {
 				t.Guessed = true
 				w.recoverFramePointer(here)
 			}
-			moved = w.step(&here.row)
+			if moved = w.step(&here.row); !moved && w.arch == archARM64 && w.innermost && !w.has(w.arch.link) {
+				t.Guessed = true
+				moved = w.skipLeaf(here)
+			}
 			w.exact = w.exact || here.injected
+		case toGoroutine:
+			moved = w.resumeGoroutine()
 		case byGuess:
 			t.Guessed = true
 			moved = w.guess(here, callee)
+		}
+		if here.startsThreads && (!moved || !w.callBefore(w.values[w.arch.pc]).found) {
+			return t
 		}
 		if !moved {
 			break

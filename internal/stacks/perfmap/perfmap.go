@@ -4,6 +4,7 @@ package perfmap
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"regexp"
 	"slices"
@@ -57,7 +58,7 @@ type Function struct {
 }
 
 var (
-	v8Script  = regexp.MustCompile(`^(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):[~^+*]?(.*?) (\S.*?):(\d+)(?::\d+)?$`)
+	v8Script  = regexp.MustCompile(`^(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):[~^+*]?((?:[gs]et )?.*?) (\S.*?):(\d+)(?::\d+)?$`)
 	v8Stub    = regexp.MustCompile(`^(Builtin|BytecodeHandler|Handler|Stub|RegExp|\w+IC):`)
 	python    = regexp.MustCompile(`^py::(.*?):(.*)$`)
 	pythonStd = regexp.MustCompile(`^<frozen |/lib(64)?/python3[.\d]*t?/`)
@@ -69,9 +70,7 @@ func Describe(name string) Function {
 	if m := v8Script.FindStringSubmatch(name); m != nil {
 		f := Function{Name: m[1], File: strings.TrimPrefix(m[2], "file://"), Runtime: strings.HasPrefix(m[2], "node:")}
 		f.Line, _ = strconv.Atoi(m[3]) // digits; too many of them leave the largest int
-		if f.Name == "" {
-			f.Name = "(anonymous)"
-		}
+		f.Name = cmp.Or(f.Name, "(anonymous)")
 		return f
 	}
 	if m := python.FindStringSubmatch(name); m != nil {
