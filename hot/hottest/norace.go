@@ -1,0 +1,5 @@
+//go:build !race
+
+package hottest
+
+const raceEnabled = false

@@ -1,0 +1,97 @@
+package hot
+
+import (
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+//go:generate go run mknames.go
+
+// goroutine is the start of the runtime's record of a goroutine. It is only read,
+// to tell why the runtime made a syscall; understandsRuntime checks the layout.
+type goroutine struct {
+	_          [2]uintptr
+	stackGuard uintptr
+	_          [4]uintptr
+	savedSP    uintptr // 0 while the goroutine runs on its own stack
+	savedPC    uintptr
+	_          [4]uintptr
+	syscallSP  uintptr // 0 unless the scheduler knows it to be in a syscall
+}
+
+// stackPreempt in stackGuard makes the goroutine's next stack check fail.
+const stackPreempt = 1<<64 - 1314
+
+func currentGoroutine() *goroutine
+
+// A site is a syscall together with what the goroutine was doing at the time.
+type site struct {
+	ip         uintptr
+	switchedAt uintptr // where the goroutine left its own stack, or 0
+	count      int
+	number     int32
+	inSyscall  bool
+	flagged    bool // for preemption, or for the syscall that it is about to make
+}
+
+func (s site) name() string {
+	if s.number >= 0 && int(s.number) < len(syscallNames) && syscallNames[s.number] != "" {
+		return syscallNames[s.number]
+	}
+	return "syscall_" + strconv.Itoa(int(s.number))
+}
+
+// isScheduler reports whether the runtime made the call for reasons of its own.
+func (s site) isScheduler() bool {
+	caller := functionBefore(s.ip)
+	if raceEnabled && caller == "" && !s.inSyscall {
+		return s.number != unix.SYS_CLOCK_GETTIME // the detector's, unless the vDSO's
+	}
+	if !strings.HasPrefix(caller, "runtime.") {
+		return false
+	}
+	if s.inSyscall {
+		return true // giving up its processor, or getting one back
+	}
+	switch functionBefore(s.switchedAt) {
+	case "", "runtime.gopark", "runtime.Gosched":
+		return false // the goroutine blocked
+	case "runtime.systemstack_switch":
+		// It asked the runtime for something, unless the collector gave it a chore
+		// on the way into a syscall.
+		return s.flagged
+	}
+	// It was stopped by a signal, or on entry to a function: to be preempted,
+	// unless it needed a larger stack.
+	return s.number != unix.SYS_MMAP && s.number != unix.SYS_MADVISE
+}
+
+// functionBefore names the Go function that would resume at pc, if any.
+func functionBefore(pc uintptr) string {
+	return runtime.FuncForPC(pc - 1).Name()
+}
+
+// understandsRuntime checks goroutine's layout against two known calls.
+func (l *listener) understandsRuntime() bool {
+	l.setCounting(true)
+	_, _, _ = unix.RawSyscall(unix.SYS_GETPPID, 0, 0, 0)
+	_, _, _ = unix.Syscall(unix.SYS_GETUID, 0, 0, 0)
+	l.setCounting(false)
+	sites, _ := l.takeSites()
+	for _, s := range sites {
+		switch s.number {
+		case unix.SYS_GETPPID:
+			if s.inSyscall || s.switchedAt != 0 {
+				return false
+			}
+		case unix.SYS_GETUID:
+			if !s.inSyscall || functionBefore(s.switchedAt) == "" {
+				return false
+			}
+		}
+	}
+	return true
+}
