@@ -21,8 +21,8 @@ type htmlPrices struct {
 
 // A rung is one price on a logarithmic scale.
 type rung struct {
-	Name, Price string
-	Percent     float64
+	Name, Price, Per string
+	Percent          float64
 }
 
 // PricesHTML draws a price list on one page that needs no network and no other file.
@@ -60,7 +60,7 @@ func ladder(list *pricelist.List) (rungs []rung) {
 	priced := slices.DeleteFunc(slices.Clone(list.Results), func(r pricelist.Result) bool { return r.Skipped != "" || r.WithinNoise() })
 	slices.SortStableFunc(priced, func(a, b pricelist.Result) int { return cmp.Compare(a.NS, b.NS) })
 	for _, r := range priced {
-		rungs = append(rungs, rung{r.Name, r.Text(), percentOf(math.Log1p(r.NS), math.Log1p(priced[len(priced)-1].NS))})
+		rungs = append(rungs, rung{r.Name, r.Text(), r.Per, percentOf(math.Log1p(r.NS), math.Log1p(priced[len(priced)-1].NS))})
 	}
 	return rungs
 }
@@ -70,7 +70,8 @@ func curveChart(r *pricelist.Result) chart {
 	curve := slices.SortedStableFunc(slices.Values(r.Curve), func(a, b pricelist.Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	var lowest, highest float64
 	for _, p := range curve {
-		lowest, highest = min(lowest, p.LowNS), max(highest, p.HighNS)
+		// One noisy point's interval must not flatten the curve: it runs off the chart instead.
+		lowest, highest = min(lowest, p.NS), max(highest, min(p.HighNS, 2*p.NS))
 	}
 	c := chart{Title: r.Name, Top: units.Duration(highest), Bottom: scale{}.time(lowest)}
 	smallest, largest := float64(curve[0].Bytes), float64(curve[len(curve)-1].Bytes)

@@ -196,7 +196,7 @@ func priceList(b tab) {
 		{Name: "ring", Skipped: "not allowed here"},
 	}}
 	b.open(func(w io.Writer) error { return PricesHTML(w, list) })
-	b.expectTexts("#ladder .ladder > :nth-child(3n + 1)", "<b>call</b>,switch")
+	b.expectTexts("#ladder .ladder > :nth-child(4n + 1)", "<b>call</b>,switch")
 	b.expectTexts("#prices td:nth-child(2)", "2 µs,90 ns,skipped")
 	b.expect(`document.querySelector("#curves polyline").getAttribute("points").trim()`, "0,12.5 50,25 100,50")
 }
