@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
-		// profile
+		newProfile(),
 
 		newReport(), newDiff(),
 

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+func newProfile() *cobra.Command {
+	var observe targetFlags
+	var view viewFlags
+	var output string
+	cmd := &cobra.Command{
+		Use:   "profile [flags] " + targetUsage,
+		Short: "Count a program's kernel crossings, down to the line",
+		Long: "Counts syscalls, faults, interrupts, switches and signals in all threads and descendants, and\n" +
+			"reports where they come from, what they cost and what to change.\n\n" +
+			"A launched command keeps its standard streams and gives its exit status; the report goes to\n" +
+			"standard error. If -d or Ctrl-C ends the recording first, the command gets SIGTERM.",
+		Example: "  ringtoll profile -- make\n" +
+			"  sudo ringtoll profile -p redis-server -d 10s -o before.profile",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			t, err := observe.resolve(cmd, args)
+			if err != nil {
+				return err
+			}
+			report := reportStream(cmd, t)
+			if err := view.check(report); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("output") {
+				if err := atomicfile.Check(output); err != nil {
+					return err
+				}
+			}
+			ctx, release := interruptible(cmd)
+			defer release()
+			session, err := observe.startSession(cmd, t)
+			if err != nil {
+				return err
+			}
+			observe.await(ctx, t, session.Done())
+			p, err := session.Stop()
+			if err != nil {
+				return err
+			}
+			status := commandStatus(p.Target)
+			if output != "" {
+				err = atomicfile.Write(output, func(w io.Writer) error { return profile.Encode(w, p) })
+			}
+			// A failed save must not cost the report too.
+			if err = errors.Join(view.write(report, p), err); err != nil {
+				return err
+			}
+			return status
+		},
+	}
+	observe.add(cmd)
+	view.add(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "also save the profile to `FILE`")
+	return cmd
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The profiler's programs. Each header holds one concern.
+#include "state.h"
+
+#include "interrupts.h"
+#include "scheduler.h"
+#include "summary.h"
+#include "syscalls.h"
+#include "traps.h"

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Chooses the crossings whose stacks are copied, and the number that each stands for.
+//
+// Crossings that look alike share a slot, which cuts them into blocks and picks one of each block
+// at random, weighted by the block's size. That is unbiased whatever pattern the program has, and
+// exact but for the last block. Blocks are of one crossing until the run, the rate and the slot's
+// own count have all grown, so short runs, slow programs and rare sites lose nothing.
+#pragma once
+#include "state.h"
+
+#define SLOT_BITS 13
+// A block is at most this fraction of the run so far, which keeps a line's share within a point.
+#define BLOCKS_PER_RUN 4096
+#define BLOCKS_PER_SLOT 8
+#define PACE_WINDOW_NS 20000000
+
+// The time between one CPU's samples that is aimed for in a long run.
+const volatile u64 sample_gap_ns = 1000000;
+
+struct slot {
+	u16 seen, left, pick, size;
+};
+
+struct pace {
+	u64 window_since, total_before_window, block_size;
+};
+
+struct cpu_state {
+	u64 totals[CROSSINGS];
+	u64 skipped[CROSSINGS];
+	struct pace paces[CROSSINGS];
+	struct slot slots[1 << SLOT_BITS];
+};
+
+// Indexed by CPU: an entry is too large for a per-CPU map.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+	return bpf_map_lookup_elem(&cpu_states, &cpu);
+}
+
+static __always_inline void add_to_timeline(enum crossing kind)
+{
+	struct cpu_state *cpu = this_cpu();
+	if (cpu)
+		cpu->totals[kind]++;
+}
+
+static __always_inline u64 mix(u64 hash, u64 word) { return (hash ^ word) * 0x9e3779b97f4a7c15 + (hash >> 31); }
+
+static __always_inline u64 smaller(u64 a, u64 b) { return a < b ? a : b; }
+
+static __always_inline void begin_block(struct slot *slot, struct pace *pace, u64 total, u64 now)
+{
+	u64 elapsed = now - pace->window_since;
+	if (elapsed > PACE_WINDOW_NS) {
+		pace->block_size = pace->window_since ? (total - pace->total_before_window) * sample_gap_ns / elapsed : ~0ULL;
+		pace->window_since = now;
+		pace->total_before_window = total;
+	}
+	u32 size = smaller(smaller(total / BLOCKS_PER_RUN, slot->seen / BLOCKS_PER_SLOT), pace->block_size) ?: 1;
+	slot->seen = smaller(slot->seen + size, 0xffff);
+	slot->size = slot->left = size;
+	slot->pick = size > 1 ? bpf_get_prandom_u32() % size : 0;
+}
+
+// When the reader falls behind, samples are thinned at random and the others weigh more.
+static __always_inline u32 thinned(u32 weight)
+{
+	u64 used = ring_eighths_used();
+	if (used < 4)
+		return weight;
+	u32 one_in = 4 << 2 * (smaller(used, 7) - 4);
+	return bpf_get_prandom_u32() % one_in ? 0 : weight * one_in;
+}
+
+// sample_weight counts a crossing, and returns its weight or 0 if it is not to be sampled.
+static __always_inline u32 sample_weight(enum crossing kind, u64 signature, bool always, u64 now)
+{
+	struct cpu_state *cpu = this_cpu();
+	if (!cpu)
+		return 0;
+	u64 total = ++cpu->totals[kind];
+	u32 weight = 1;
+	if (!always) {
+		struct slot *slot = &cpu->slots[mix(signature, kind) >> (64 - SLOT_BITS)];
+		if (!slot->left)
+			begin_block(slot, &cpu->paces[kind], total, now);
+		weight = --slot->left == slot->pick ? slot->size : 0;
+	}
+	if (!weight || !(weight = thinned(weight)))
+		cpu->skipped[kind]++;
+	return weight;
+}
+
+// Stacks are aligned to 2 KiB at least, so the low bits of sp tell depth whatever the thread.
+static __always_inline u64 place_signature(struct pt_regs *regs) { return mix(user_pc(regs), regs->sp & 0x7ff); }
+
+static __always_inline u64 sum_return_addresses(const u64 *words, const int count, u64 code, u64 code_size)
+{
+	u64 sum = 0;
+#pragma clang loop unroll(full)
+	for (int i = 0; i < count; i++) {
+		u64 offset = words[i] - code;
+		// All ones for an offset within the code. A branch here would take the verifier ages.
+		s64 inside = (offset - code_size) & ~offset;
+		barrier_var(inside);
+		sum = sum * 31 + (offset & inside >> 63);
+	}
+	return sum;
+}
+
+#define CALLER_WORDS 12
+#define STATIC_CALLER_WORDS 32
+
+// Two callers of write can share both pc and sp. What tells them apart is a return address near
+// the top of the stack, among data that keeps changing; so only words within the program count.
+__noinline u64 caller_signature(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_regs(task);
+	u64 code = task->mm->start_code, code_size = task->mm->end_code - code;
+	u64 words[STATIC_CALLER_WORDS], signature = 0;
+#ifdef __TARGET_ARCH_arm64
+	signature = regs->regs[30];
+#endif
+	// A program that enters the kernel by itself, as Go does, has several wrappers to look past.
+	if (user_pc(regs) - code < code_size && !bpf_probe_read_user(words, sizeof words, (void *)regs->sp))
+		return signature + sum_return_addresses(words, STATIC_CALLER_WORDS, code, code_size);
+	bpf_probe_read_user(words, CALLER_WORDS * sizeof(u64), (void *)regs->sp);
+#ifdef __TARGET_ARCH_x86
+	// A wrapper without a frame has its caller on top, which may be in a library.
+	if (words[0] - user_pc(regs) + (64 << 20) < (128 << 20))
+		signature = words[0];
+#endif
+	return signature + sum_return_addresses(words, CALLER_WORDS, code, code_size);
+}

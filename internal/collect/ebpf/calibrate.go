@@ -1,0 +1,83 @@
+package ebpf
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/collect/follow"
+)
+
+// hookCost is what the hooks add to one call.
+type hookCost struct {
+	insideNS int64 // between their two readings of the clock
+	wholeNS  int64
+}
+
+// corrected takes the hooks' share out of the CPU time of some timed calls.
+func (c hookCost) corrected(cpuNS, calls uint64) int64 {
+	return max(0, int64(cpuNS)-int64(calls)*c.insideNS)
+}
+
+const (
+	calibrationBatches = 12
+	callsPerBatch      = 64
+)
+
+// timeEmptyCall returns the time of a call in the fastest batch, as noise only ever adds.
+func timeEmptyCall(afterBatch func()) int64 {
+	best := int64(math.MaxInt64)
+	for range calibrationBatches {
+		start := follow.Now()
+		for range callsPerBatch {
+			unix.Getppid()
+		}
+		best = min(best, (follow.Now()-start)/callsPerBatch)
+		if afterBatch != nil {
+			afterBatch()
+		}
+	}
+	return best
+}
+
+// calibrate has the hooks watch the calling thread make empty calls. What they measure inside such
+// a call is their own cost, as the price of an empty call already covers the little that it does.
+func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
+	if _, err := f.Iterate(profilerProgCalibrate); err != nil {
+		return hookCost{}, err
+	}
+	cost := hookCost{insideNS: math.MaxInt64}
+	key := profilerCallKey{Nr: unix.SYS_GETPPID, Abi: uint32(abi.Native)}
+	var row profilerCallRow
+	observedNS := timeEmptyCall(func() {
+		before := row.CpuNs
+		if f.Objects.Maps[profilerMapCalls].Lookup(&key, &row) == nil {
+			cost.insideNS = min(cost.insideNS, int64(row.CpuNs-before)/callsPerBatch)
+		}
+	})
+	if _, err := f.Iterate(profilerProgCalibrate); err != nil {
+		return hookCost{}, err
+	}
+	if row.Count != calibrationBatches*callsPerBatch {
+		return hookCost{}, &follow.Unavailable{
+			Reason: fmt.Sprintf("the eBPF hooks saw %d of %d test calls", row.Count, calibrationBatches*callsPerBatch),
+			Remedy: "use a kernel built with CONFIG_FTRACE_SYSCALLS",
+		}
+	}
+	cost.wholeNS = max(cost.insideNS, observedNS-unobservedNS)
+	return cost, forgetCalibration(f)
+}
+
+func forgetCalibration(f *follow.Follower) error {
+	tables := f.Objects.Maps
+	err := errors.Join(
+		scan(tables[profilerMapCalls], func(profilerCallKey, *profilerCallRow) bool { return true }),
+		scan(tables[profilerMapEvents], func(profilerEventKey, *profilerEventRow) bool { return true }))
+	for cpu := range tables[profilerMapCpuStates].MaxEntries() {
+		err = errors.Join(err, tables[profilerMapCpuStates].Put(cpu, new(profilerCpuState)))
+	}
+	return err
+}

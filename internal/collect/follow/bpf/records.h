@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The ring that carries records to user space, in the order in which things happened.
+#pragma once
+#include "arch.h"
+
+enum record_kind {
+	RECORD_ADOPTED,
+	RECORD_FORKED,
+	RECORD_EXECED,
+	RECORD_MAPPED,
+	RECORD_ENDED,
+	RECORD_STACK,
+	RECORD_DESCRIPTOR,
+	// A program numbers its own records from here.
+	RECORD_FIRST_OWN = 16,
+};
+
+struct record_head {
+	u32 kind;
+	u32 serial;  // names the thread for good: tids are reused, and exec can change one
+	u32 process; // the thread group, as the host's root namespace numbers it
+	u32 pid, tid; // as ringtoll's namespace numbers them; 0 when it cannot see the task
+	u32 detail;  // depends on the kind
+	u8 name[16];
+};
+
+enum phase { PHASE_IDLE, PHASE_AWAITING_EXEC, PHASE_FOLLOWED };
+enum call_state {
+	CALL_NONE,
+	CALL_ENTERED,
+	CALL_INHERITED, // the task slept in it when it was adopted
+	CALL_UNSEEN,    // it returns without having passed the entry hook, as when seccomp refuses it
+	CALL_COUNTED,   // the program is done with it, and does not want to see its exit
+	CALL_NEWBORN,   // the task has yet to return from the clone that made it
+};
+
+#define REMEMBERED_FILES 8
+
+// What every program keeps for a task. It is the member "followed" of its struct task_state.
+struct followed {
+	u8 phase, call_state, abi;
+	u8 before_exec; // the task still runs ringtoll's code, which is no part of the target
+	s32 nr;
+	u32 serial, pid, tid;
+	u32 files[REMEMBERED_FILES];
+};
+
+#ifndef RING_BYTES
+#define RING_BYTES (32 << 20)
+#endif
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, RING_BYTES);
+} records SEC(".maps");
+
+// One counter for each way of losing data.
+u64 lost_tasks;      // no memory to follow a task
+u64 lost_lifecycles; // no room to say that a task began or ended
+u64 lost_mappings;   // no room to say where code lies
+
+static __always_inline u64 ring_eighths_used(void)
+{
+	return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) / (RING_BYTES / 8);
+}
+
+// The last eighth of the ring is kept for the records that totals and names depend on.
+static __always_inline bool ring_has_room(void) { return ring_eighths_used() < 7; }
+
+static __always_inline void fill_head(struct record_head *head, u32 kind, struct task_struct *task,
+				      const struct followed *followed)
+{
+	head->kind = kind;
+	head->serial = followed->serial;
+	head->process = task->tgid;
+	head->pid = followed->pid;
+	head->tid = followed->tid;
+	head->detail = 0;
+	bpf_core_read(head->name, sizeof head->name, &task->comm);
+}
+
+EXPORT_TYPE(enum, record_kind);
+EXPORT_TYPE(struct, record_head);
