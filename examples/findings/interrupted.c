@@ -20,7 +20,7 @@ static void *set_timers(void *unused) {
 		}
 		usleep(TIMERS * APART_NS / 1000);
 	}
-	return NULL;
+	return unused;
 }
 
 int main(int argc, char **argv) {

@@ -16,6 +16,9 @@ const (
 	minCoreShare = 0.002 // of one core, over the recording
 )
 
+// maxSavingNS keeps the figures of a damaged profile within an int64.
+const maxSavingNS = 1 << 62
+
 // maxPerRule keeps one rule from filling the report.
 const maxPerRule = 3
 
@@ -97,7 +100,7 @@ func (a *analysis) report(r report) {
 	if n := len(a.findings); n >= maxPerRule && a.findings[n-maxPerRule].Rule == r.rule {
 		return
 	}
-	finding := Finding{Rule: r.rule, Summary: r.summary, Fix: r.fix.general, Catch: r.catch, SavingNS: int64(r.savingNS)}
+	finding := Finding{Rule: r.rule, Summary: r.summary, Fix: r.fix.general, Catch: r.catch, SavingNS: int64(min(r.savingNS, maxSavingNS))}
 	if len(r.blamed) > 0 {
 		finding.Fix = r.fix.in(r.blamed[0].Language)
 	}
