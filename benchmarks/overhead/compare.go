@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// early is the start of a run, when ringtoll samples most and looks at every call's caller.
+const early = 500 * time.Millisecond
+
+// A timing is nanoseconds a call.
+type timing struct{ early, whole float64 }
+
+type pair struct{ workload, observer string }
+
+func (b *bench) compare() error {
+	timings := map[pair][]timing{}
+	for round := range b.rounds {
+		for _, w := range workloads {
+			for _, o := range observers {
+				if !b.only.MatchString(w.name + "/" + o.name) {
+					continue
+				}
+				t, err := b.measure(w, o)
+				if err != nil {
+					return fmt.Errorf("%s under %s: %w", w.name, o.name, err)
+				}
+				fmt.Fprintf(os.Stderr, "round %d: %s, %s: %.0f ns, at first %.0f\n", round+1, w.name, o.name, t.whole, t.early)
+				timings[pair{w.name, o.name}] = append(timings[pair{w.name, o.name}], t)
+			}
+		}
+	}
+	if len(timings) == 0 {
+		return nil
+	}
+	fmt.Printf("Nanoseconds added to a call over the whole run: the median of %d rounds, and its ratio to the peer's.\n\n", b.rounds)
+	printTable(timings, observers, func(t timing) float64 { return t.whole })
+	fmt.Printf("\nThe same within the first %v:\n\n", early)
+	main := slices.DeleteFunc(slices.Clone(observers), func(o observer) bool { return o.name != profiler && o.name != syscount })
+	printTable(timings, main, func(t timing) float64 { return t.early })
+	return nil
+}
+
+func (b *bench) measure(w workload, o observer) (t timing, err error) {
+	r, err := w.start(b)
+	if err != nil {
+		return t, err
+	}
+	defer r.stop()
+	detach, err := o.attach(b, r.pid)
+	if err != nil {
+		return t, err
+	}
+	defer detach()
+	if err := r.open(); err != nil {
+		return t, err
+	}
+	time.Sleep(30 * time.Millisecond) // for exec and the dynamic linker
+	callsBefore, clockBefore, err := r.progress()
+	if err != nil {
+		return t, err
+	}
+	after := func(wait time.Duration) (float64, error) {
+		time.Sleep(wait)
+		calls, clock, err := r.progress()
+		if err == nil && calls == callsBefore {
+			err = errors.New("the workload made no calls")
+		}
+		return float64(clock-clockBefore) / float64(calls-callsBefore), err
+	}
+	if t.early, err = after(early); err != nil {
+		return t, err
+	}
+	window := b.window
+	if o.slow {
+		window /= 5
+	}
+	t.whole, err = after(window - early)
+	return t, err
+}
+
+func printTable(timings map[pair][]timing, rows []observer, pick func(timing) float64) {
+	figure := func(w, o string) (ns float64, measured bool) {
+		var values []float64
+		for _, t := range timings[pair{w, o}] {
+			values = append(values, pick(t))
+		}
+		return median(values), values != nil
+	}
+	fmt.Println("| Observer | getppid loop | dd bs=1 | redis-server | Peer |\n|---|---|---|---|---|")
+	for _, o := range rows {
+		cells, measured := "", false
+		for _, w := range workloads {
+			base, haveBase := figure(w.name, alone)
+			own, haveOwn := figure(w.name, o.name)
+			peer, havePeer := figure(w.name, o.peer)
+			switch measured = measured || haveOwn; {
+			case !haveBase || !haveOwn:
+				cells += " |"
+			case o.name == alone:
+				cells += fmt.Sprintf(" %.0f |", own)
+			case havePeer:
+				cells += fmt.Sprintf(" %+.0f (%.2f×) |", own-base, (own-base)/(peer-base))
+			default:
+				cells += fmt.Sprintf(" %+.0f |", own-base)
+			}
+		}
+		if measured {
+			fmt.Printf("| %s |%s %s |\n", o.name, cells, o.peer)
+		}
+	}
+}
+
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// A workload waits at a gate until its observer is ready, so that the observer sees its first call.
+type workload struct {
+	name  string
+	start func(*bench) (*running, error)
+}
+
+type running struct {
+	pid int
+	// open lets the work begin.
+	open func() error
+	// progress returns the calls so far, and the clock that they are measured against.
+	progress func() (calls int64, clock time.Duration, err error)
+	children []*exec.Cmd
+}
+
+var workloads = []workload{{"getppid loop", startGetppid}, {"dd bs=1", startDD}, {"redis-server", startRedis}}
+
+func (r *running) stop() {
+	for _, cmd := range r.children {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait() // it was killed
+	}
+}
+
+func (r *running) spawn(cmd *exec.Cmd) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	r.children = append(r.children, cmd)
+	return nil
+}
+
+func onCPU(cpu int, words ...string) *exec.Cmd {
+	return exec.Command("taskset", append([]string{"-c", strconv.Itoa(cpu)}, words...)...)
+}
+
+var (
+	lastCPU = runtime.NumCPU() - 1
+	began   = time.Now()
+)
+
+func startGated(words ...string) (*running, error) {
+	cmd := onCPU(lastCPU, append([]string{"sh", "-c", `read -r _; exec "$@"`, "sh"}, words...)...)
+	gate, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	r := &running{open: gate.Close}
+	if err := r.spawn(cmd); err != nil {
+		return nil, err
+	}
+	r.pid = cmd.Process.Pid
+	return r, nil
+}
+
+func startGetppid(b *bench) (*running, error) {
+	counter := filepath.Join(b.dir, "count")
+	if err := os.WriteFile(counter, make([]byte, 8), 0o600); err != nil {
+		return nil, err
+	}
+	r, err := startGated(b.getppid, counter)
+	if err != nil {
+		return nil, err
+	}
+	r.progress = func() (int64, time.Duration, error) {
+		count, err := os.ReadFile(counter)
+		if err != nil {
+			return 0, 0, err
+		}
+		return int64(binary.NativeEndian.Uint64(count)), time.Since(began), nil
+	}
+	return r, nil
+}
+
+func startDD(*bench) (*running, error) {
+	r, err := startGated("dd", "if=/dev/zero", "of=/dev/null", "bs=1")
+	if err != nil {
+		return nil, err
+	}
+	r.progress = func() (int64, time.Duration, error) {
+		calls, _, err := readsAndWrites(r.pid)
+		return calls, time.Since(began), err
+	}
+	return r, nil
+}
+
+// The client limits redis's throughput, so its calls are measured against its CPU time.
+func startRedis(b *bench) (*running, error) {
+	socket := filepath.Join(b.dir, "redis.sock")
+	os.Remove(socket)
+	server := onCPU(lastCPU, "redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--dir", b.dir)
+	r := &running{}
+	if err := r.spawn(server); err != nil {
+		return nil, err
+	}
+	r.pid = server.Process.Pid
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(socket); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			r.stop()
+			return nil, fmt.Errorf("redis-server did not start: %w", err)
+		}
+	}
+	r.open = func() error {
+		return r.spawn(onCPU(0, "redis-benchmark", "-s", socket, "-t", "get", "-n", "100000000", "-q"))
+	}
+	r.progress = func() (int64, time.Duration, error) { return readsAndWrites(r.pid) }
+	return r, nil
+}
+
+func readsAndWrites(pid int) (calls int64, cpu time.Duration, err error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	io, err := process.IO()
+	if err != nil {
+		return 0, 0, err
+	}
+	schedule, err := process.Schedstat()
+	return int64(io.SyscR + io.SyscW), time.Duration(schedule.RunningNanoseconds), err
+}
