@@ -50,10 +50,10 @@ func (f Fixture) Build(root, arch string) error {
 
 // Compiler names the C compiler for an architecture.
 func Compiler(arch string) string {
-	switch arch {
-	case runtime.GOARCH:
+	if arch == runtime.GOARCH {
 		return "gcc"
-	case "arm64":
+	}
+	if arch == "arm64" {
 		return "aarch64-linux-gnu-gcc"
 	}
 	return "x86_64-linux-gnu-gcc"
