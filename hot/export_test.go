@@ -1,3 +1,3 @@
 package hot
 
-func SyscallName(number int) string { return site{number: int32(number)}.name() }
+func SyscallName(number int) string { return site{number: number}.name() }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -16,20 +17,18 @@ const maxSites = 1 << 16
 
 // A listener counts the syscalls of one thread, by seccomp user notification.
 //
-// Its fields are shared with the answering loop, which may not use the runtime
-// and so has no locks, nor atomics under the race detector. The kernel orders the
-// accesses: the loop touches them only while the counted thread is held in a call.
+// It shares its fields with the answering loop. But for the first two, the kernel
+// orders the accesses: the loop makes them while the counted thread is held.
 type listener struct {
-	ready    bool
+	ready    atomic.Uint32
 	fd       int32 // one of the two constants below until the filter is installed
 	tid      uint32
 	g        *goroutine
 	counting bool
-	overflow bool
 	sites    *[maxSites]site // mapped, so that only the part in use takes memory
 	used     int
 
-	// The kernel's arguments live here because the loop has almost no stack.
+	// The kernel's arguments live here because the loop has no frame.
 	nap      unix.Timespec
 	poll     unix.PollFd
 	request  notification
@@ -46,26 +45,27 @@ const (
 )
 
 // startListener returns once the answering loop no longer needs the scheduler.
-//
-//go:norace
 func startListener() (*listener, error) {
 	b, err := unix.Mmap(-1, 0, int(unsafe.Sizeof([maxSites]site{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
 	l := &listener{
-		fd:      fdAwaited,
-		sites:   (*[maxSites]site)(unsafe.Pointer(&b[0])),
-		nap:     unix.Timespec{Nsec: 20_000},
-		mapping: b,
-		stopped: make(chan struct{}),
+		fd:       fdAwaited,
+		sites:    (*[maxSites]site)(unsafe.Pointer(&b[0])),
+		nap:      unix.Timespec{Nsec: 20_000},
+		poll:     unix.PollFd{Events: pollIn},
+		addFD:    addFDRequest{flags: unix.SECCOMP_ADDFD_FLAG_SETFD, newFD: impossibleFD},
+		response: notificationResponse{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE},
+		mapping:  b,
+		stopped:  make(chan struct{}),
 	}
 	go func() {
 		defer close(l.stopped)
-		answerOutsideScheduler(l)
+		answer(l)
 		runtime.KeepAlive(l)
 	}()
-	for !l.ready {
+	for l.ready.Load() == 0 {
 		time.Sleep(20 * time.Microsecond)
 	}
 	return l, nil
@@ -73,8 +73,6 @@ func startListener() (*listener, error) {
 
 // attach sends every later syscall of the calling thread to the listener.
 // That cannot be undone.
-//
-//go:norace
 func (l *listener) attach() error {
 	l.tid, l.g = uint32(unix.Gettid()), currentGoroutine()
 	// The runtime repeats a preemption signal every few microseconds. If returning
@@ -107,26 +105,22 @@ func (l *listener) install(program *unix.SockFprog, flags uintptr) unix.Errno {
 	return errno
 }
 
-//go:norace
+// setCounting is a call so that the compiler neither moves nor drops the store.
+//
+//go:noinline
 func (l *listener) setCounting(on bool) { l.counting = on }
 
 // takeSites returns what has been counted, and starts afresh.
-//
-//go:norace
 func (l *listener) takeSites() (sites []site, complete bool) {
-	sites, complete = slices.Clone(l.sites[:l.used]), !l.overflow
-	l.used, l.overflow = 0, false
+	sites, complete = slices.Clone(l.sites[:l.used]), l.used < maxSites
+	l.used = 0
 	return sites, complete
 }
 
 // stop frees the listener. The loop ends with the last task that has the filter,
 // which is the counted thread unless that left a child running.
-//
-//go:norace
 func (l *listener) stop() {
-	if l.fd == fdAwaited {
-		l.fd = fdAbandoned
-	}
+	atomic.CompareAndSwapInt32(&l.fd, fdAwaited, fdAbandoned)
 	select {
 	case <-l.stopped:
 	case <-time.After(time.Second):

@@ -23,37 +23,44 @@ type goroutine struct {
 }
 
 // stackPreempt in stackGuard makes the goroutine's next stack check fail.
-const stackPreempt = 1<<64 - 1314
+const stackPreempt = -1314
 
 func currentGoroutine() *goroutine
 
 // A site is a syscall together with what the goroutine was doing at the time.
 type site struct {
+	number     int
 	ip         uintptr
 	switchedAt uintptr // where the goroutine left its own stack, or 0
+	state      uint64
 	count      int
-	number     int32
-	inSyscall  bool
-	flagged    bool // for preemption, or for the syscall that it is about to make
 }
 
+// The bits of site.state.
+const (
+	inSyscall = 1 << iota
+	flagged   // for preemption, or for the syscall that it is about to make
+)
+
+func (s site) is(bit uint64) bool { return s.state&bit != 0 }
+
 func (s site) name() string {
-	if s.number >= 0 && int(s.number) < len(syscallNames) && syscallNames[s.number] != "" {
+	if s.number >= 0 && s.number < len(syscallNames) && syscallNames[s.number] != "" {
 		return syscallNames[s.number]
 	}
-	return "syscall_" + strconv.Itoa(int(s.number))
+	return "syscall_" + strconv.Itoa(s.number)
 }
 
 // isScheduler reports whether the runtime made the call for reasons of its own.
 func (s site) isScheduler() bool {
 	caller := functionBefore(s.ip)
-	if raceEnabled && caller == "" && !s.inSyscall {
+	if isC := !strings.Contains(caller, "."); raceEnabled && isC && !s.is(inSyscall) {
 		return s.number != unix.SYS_CLOCK_GETTIME // the detector's, unless the vDSO's
 	}
 	if !strings.HasPrefix(caller, "runtime.") {
 		return false
 	}
-	if s.inSyscall {
+	if s.is(inSyscall) {
 		return true // giving up its processor, or getting one back
 	}
 	switch functionBefore(s.switchedAt) {
@@ -62,11 +69,13 @@ func (s site) isScheduler() bool {
 	case "runtime.systemstack_switch":
 		// It asked the runtime for something, unless the collector gave it a chore
 		// on the way into a syscall.
-		return s.flagged
+		return s.is(flagged)
+	case "runtime.asyncPreempt2":
+		return true
 	}
-	// It was stopped by a signal, or on entry to a function: to be preempted,
-	// unless it needed a larger stack.
-	return s.number != unix.SYS_MMAP && s.number != unix.SYS_MADVISE
+	// It was stopped on entry to a function: to be preempted, unless it needed a
+	// larger stack.
+	return s.is(flagged) || s.number != unix.SYS_MMAP && s.number != unix.SYS_MADVISE
 }
 
 // functionBefore names the Go function that would resume at pc, if any.
@@ -84,11 +93,11 @@ func (l *listener) understandsRuntime() bool {
 	for _, s := range sites {
 		switch s.number {
 		case unix.SYS_GETPPID:
-			if s.inSyscall || s.switchedAt != 0 {
+			if s.is(inSyscall) || s.switchedAt != 0 {
 				return false
 			}
 		case unix.SYS_GETUID:
-			if !s.inSyscall || functionBefore(s.switchedAt) == "" {
+			if !s.is(inSyscall) || functionBefore(s.switchedAt) == "" {
 				return false
 			}
 		}
