@@ -16,6 +16,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/collect"
 	"github.com/ringtoll/ringtoll/internal/collect/ebpf"
 	"github.com/ringtoll/ringtoll/internal/collect/follow"
+	"github.com/ringtoll/ringtoll/internal/collect/ptrace"
 	"github.com/ringtoll/ringtoll/internal/host"
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -53,7 +54,7 @@ func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (collect
 	machine, prices := host.Describe(), bench.Calibrate()
 	session, err := onBackend(cmd, f, t,
 		func() (collect.Session, error) { return ebpf.Start(t, f.options) },
-		func() (collect.Session, error) { return nil, errors.New("no ptrace backend") })
+		func() (collect.Session, error) { return ptrace.Start(t, f.options) })
 	if err != nil {
 		return nil, err
 	}

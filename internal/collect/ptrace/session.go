@@ -29,6 +29,7 @@ type session struct {
 	target   target.Target
 	tracer   *tracer.Tracer
 	resolver *stacks.Resolver
+	throttle *target.Throttle
 	stop     func() (*profile.Profile, error)
 
 	live     map[*tracer.Task]*thread
@@ -46,6 +47,7 @@ type session struct {
 func Start(what target.Target, options collect.Options) (collect.Session, error) {
 	resolver := stacks.New(stacks.Options{DebugDirs: options.DebugDirs, Own: options.Own})
 	s := &session{target: what, resolver: resolver, sites: tally.NewSites(resolver), live: map[*tracer.Task]*thread{}}
+	s.throttle = what.WatchThrottle()
 	var err error
 	s.tracer, err = tracer.Start(what, resolver, tracer.Hooks{
 		Begin: s.begin, End: s.end, Enter: s.enter, Exit: s.exit, Signal: s.signal, Fault: s.fault,
@@ -115,6 +117,7 @@ func (s *session) profile() *profile.Profile {
 			ExitStatus: report.ExitStatus, SeccompFilters: report.SeccompFilters,
 		},
 		Started: s.tracer.Started(), DurationNS: int64(s.duration), Complete: !report.Incomplete,
+		ThrottledNS: s.throttle.Since(),
 	}
 	live := make([]profile.Thread, 0, len(s.live))
 	for task, t := range s.live {

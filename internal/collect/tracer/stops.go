@@ -133,8 +133,8 @@ func (t *Tracer) warnOfLostPrivileges(task *Task) {
 func (t *Tracer) reaped(tid int, task *Task, status unix.WaitStatus) {
 	if task != nil {
 		task.Exited = true
-		// SIGKILL, and the SIGSYS of a seccomp filter that kills, pass no tracer.
-		if status.Signaled() && task.process.threads == 1 && task.process.lastSignal != status.Signal() {
+		// The SIGSYS of a seccomp filter that kills passes no tracer. SIGKILL is never delivered.
+		if status.Signal() == unix.SIGSYS && task.process.threads == 1 && task.process.lastSignal != unix.SIGSYS {
 			t.endCall(task)
 			t.deliver(task, status.Signal(), 0)
 		}
