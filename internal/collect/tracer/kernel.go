@@ -86,17 +86,23 @@ func readMemory(tid int, into []byte, addr uint64) (int, error) {
 // wakeSignal is one that neither Go nor libc uses. Go's handler for it does nothing.
 const wakeSignal = unix.Signal(62)
 
-// acceptWakes makes wakeSignal interrupt the calling thread's wait4, which Go has the kernel restart.
-func acceptWakes() {
-	const restart = 0x10000000 // SA_RESTART
-	var action struct{ handler, flags, restorer, mask uint64 }
+// prepareSignals makes wakeSignal interrupt the calling thread's wait4, which Go has the kernel
+// restart, and spares ringtoll a SIGCHLD at each stop, which would cost more than the stop.
+func prepareSignals() {
+	const noChildStops, restart = 0x1, 0x10000000 // SA_NOCLDSTOP, SA_RESTART
+	changeHandlerFlags(wakeSignal, 0, restart)
+	changeHandlerFlags(unix.SIGCHLD, noChildStops, 0)
 	var set unix.Sigset_t
-	// None of these fails for a valid signal.
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(wakeSignal), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
-	action.flags &^= restart
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(wakeSignal), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 	set.Val[0] = signalBit(wakeSignal)
-	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &set, nil)
+	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &set, nil) // it fails only for a bad pointer
+}
+
+func changeHandlerFlags(signal unix.Signal, add, remove uint64) {
+	var action struct{ handler, flags, restorer, mask uint64 }
+	// Neither call fails for a signal that can be handled.
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
+	action.flags = action.flags&^remove | add
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 }
 
 func signalBit(signal unix.Signal) uint64 { return 1 << (signal - 1) }

@@ -26,8 +26,9 @@ type Task struct {
 	// faultsBefore is what the kernel had counted when the tracing began.
 	faults, faultsBefore profile.Faults
 
-	call  Call
-	phase phase
+	call      Call
+	phase     phase
+	stackUsed int
 	// attached is false until the first stop. resumed is the call that the attach cut short.
 	attached bool
 	resumed  int
@@ -135,7 +136,12 @@ func (task *Task) Stack() stacks.Trace {
 	}
 	sample := &task.tracer.sample
 	*sample = stacks.Sample{Regs: stacks.RegsFromWords(regs[:]), Compat: regs.compat(), InSyscall: task.phase != outside, Memory: task}
-	return task.unwind(sample)
+	// One read of as much as the last stack needed is cheaper than a read for each page.
+	n, _ := task.ReadAt(task.tracer.stack[:min(task.stackUsed, len(task.tracer.stack))], int64(sample.Regs.SP))
+	sample.Stack = task.tracer.stack[:n]
+	trace := task.unwind(sample)
+	task.stackUsed = trace.Used
+	return trace
 }
 
 func (task *Task) unwind(sample *stacks.Sample) stacks.Trace {

@@ -61,6 +61,7 @@ type Tracer struct {
 	processes map[int]*process
 	syscalls  map[syscallID]*Syscall
 	sample    stacks.Sample
+	stack     [16 << 10]byte
 	faults    *faultSampler
 	report    Report
 }
@@ -122,7 +123,7 @@ func (t *Tracer) run(ready chan<- error) {
 	defer close(t.finished)
 	defer t.markDone()
 	t.thread = unix.Gettid()
-	acceptWakes()
+	prepareSignals()
 
 	t.mu.Lock()
 	var err error
