@@ -16,7 +16,7 @@ func commands() []*cobra.Command {
 
 		newBench(), newBenchChild(), newModel(),
 
-		// seccomp
+		newSeccomp(),
 
 		// version
 	}

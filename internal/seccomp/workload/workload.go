@@ -128,11 +128,6 @@ func (w *Workload) Samples() (samples []compile.Sample) {
 	return samples
 }
 
-// HasArguments reports whether any arguments of c were recorded.
-func (c Call) HasArguments() bool {
-	return slices.ContainsFunc(c.Sites, func(site profile.Site) bool { return len(site.Args) > 0 })
-}
-
 // Samples shares c's count out among the recorded arguments, or gives it all to zero arguments.
 func (c Call) Samples() (samples []compile.Sample) {
 	index := map[filter.Call]int{}
@@ -165,10 +160,10 @@ func (c Call) With(args profile.Args) filter.Call {
 	return call
 }
 
-// Where names the place in the user's code that a site stands for, or is empty. It is untrusted text.
-func Where(site profile.Site) string {
-	if site.File == "" {
-		return site.Function
+// Where names a site's place in the user's code. It is untrusted text.
+func Where(function, file string, line int) string {
+	if file == "" {
+		return cmp.Or(function, "an unknown place")
 	}
-	return fmt.Sprintf("%s (%s:%d)", site.Function, site.File, site.Line)
+	return fmt.Sprintf("%s (%s:%d)", function, file, line)
 }
