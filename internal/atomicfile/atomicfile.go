@@ -52,6 +52,9 @@ func WriteBytes(path string, data []byte) error {
 }
 
 func begin(path string) (*renameio.PendingFile, error) {
+	if path == "" {
+		return nil, errors.New("the file's name is empty")
+	}
 	if real, err := filepath.EvalSymlinks(path); err == nil {
 		path = real
 	}

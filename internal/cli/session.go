@@ -66,8 +66,9 @@ func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (collect
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	signals := []os.Signal{syscall.SIGTERM}
 	for _, inherited := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
-		// Handling an ignored signal would undo a launched command's nohup.
-		if !signal.Ignored(inherited) {
+		// A launched command must inherit what is ignored. Without one, SIGINT counts even so,
+		// because a script starts its background jobs with it ignored.
+		if !signal.Ignored(inherited) || inherited == syscall.SIGINT && cmd.Flags().NArg() == 0 {
 			signals = append(signals, inherited)
 		}
 	}
