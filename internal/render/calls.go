@@ -16,6 +16,17 @@ func callsOf(c *profile.Counts, prices profile.Prices) []profile.Syscall {
 	})
 }
 
+// withLongestWait adds the call that waited longest to those shown, if it holds most of the waiting.
+func withLongestWait(shown, all []profile.Syscall) []profile.Syscall {
+	half := profile.Value(sumOfCalls(all).WaitNS) / 2
+	for _, call := range all[len(shown):] {
+		if profile.Value(call.WaitNS) > half {
+			return append(slices.Clip(shown), call)
+		}
+	}
+	return shown
+}
+
 func callName(call *profile.Syscall) string {
 	if call.ABI != "" {
 		return call.Name + " (" + call.ABI + ")"
@@ -34,11 +45,14 @@ func backgroundCalls(p *profile.Profile) map[string]int64 {
 	return counts
 }
 
-// callNotes says what a row's figures leave unsaid.
-func callNotes(call *profile.Syscall, background int64) string {
+// callNotes says what a row's figures leave unsaid, the most telling first.
+func callNotes(call *profile.Syscall, background int64) []string {
 	var errno, restarts, unfinished, runtime string
 	if len(call.Errnos) > 0 {
-		errno = firstOf(byCount(call.Errnos), 1)
+		errno = byCount(call.Errnos)[0]
+		if call.Errnos[errno] < call.Errors {
+			errno += ", …"
+		}
 	}
 	if call.Restarts > 0 {
 		restarts = units.Plural(call.Restarts, "restart")
@@ -47,12 +61,12 @@ func callNotes(call *profile.Syscall, background int64) string {
 		unfinished = units.Count(call.Unfinished) + " unfinished"
 	}
 	if background > call.Count/2 {
-		runtime = "Go background"
+		runtime = "Go runtime"
 		if background < call.Count-call.Count/20 {
-			runtime = "mostly " + runtime
+			runtime = "mostly Go runtime"
 		}
 	}
-	return listed("; ", runtime, errno, restarts, unfinished)
+	return slices.DeleteFunc([]string{runtime, errno, restarts, unfinished}, func(note string) bool { return note == "" })
 }
 
 // threadsOf returns the threads, with the highest toll first.
@@ -65,4 +79,16 @@ func threadsOf(p *profile.Profile) []*profile.Thread {
 	}
 	slices.SortStableFunc(threads, func(a, b *profile.Thread) int { return cmp.Compare(tolls[b], tolls[a]) })
 	return threads
+}
+
+func sumOfCalls(calls []profile.Syscall) (total profile.Syscall) {
+	for _, call := range calls {
+		total.Count += call.Count
+		total.Errors += call.Errors
+		total.CPUNS = new(profile.Value(total.CPUNS) + profile.Value(call.CPUNS))
+		if call.WaitNS != nil {
+			total.WaitNS = new(profile.Value(total.WaitNS) + *call.WaitNS)
+		}
+	}
+	return total
 }

@@ -16,7 +16,7 @@ import (
 
 var basisTexts = map[diff.Basis]string{
 	diff.Run:     "for the whole run (--basis second gives rates)",
-	diff.Second:  "for one second (--per N gives them for a request)",
+	diff.Second:  "for one second; a server that got faster does more, which --per N allows for",
 	diff.Request: "for one request",
 }
 
@@ -119,7 +119,7 @@ func tollOf(f *diff.Figure) string {
 	if f == nil || f.TollNS == nil {
 		return ""
 	}
-	return about(*f.TollNS > 0, scale{}.time(*f.TollNS))
+	return about(true, scale{}.time(*f.TollNS))
 }
 
 func change(row *diff.Row) string {
@@ -159,7 +159,7 @@ func diffFindings(p *page, findings diff.Findings) {
 	p.line(bold, "Findings")
 	list := func(look style, label string, all []advise.Finding) {
 		for i := range all {
-			p.paragraph(look, gap+label+gap, findingTitle(&all[i]))
+			p.paragraph(look, gap+label+gap, listed(" at ", all[i].Rule, place(all[i].Function, all[i].File, all[i].Line)))
 		}
 	}
 	list(normal, "gone", findings.Gone)

@@ -18,7 +18,7 @@ type scale struct {
 }
 
 func about(estimated bool, figure string) string {
-	if estimated && figure != "" && figure[0] != '<' {
+	if estimated && figure != "" && figure != "0" && figure[0] != '<' {
 		return "~" + figure
 	}
 	return figure

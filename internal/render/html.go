@@ -80,7 +80,7 @@ func HTML(w io.Writer, p *profile.Profile, options Options) error {
 		report.Subtitle += ", " + p.Started.UTC().Format(time.DateTime) + " UTC"
 	}
 	for _, finding := range advise.Findings(p) {
-		report.Findings = append(report.Findings, htmlFinding{finding, place(finding.Function, finding.File, finding.Line), s.saving(&finding)})
+		report.Findings = append(report.Findings, htmlFinding{finding, findingPlace(p, &finding), s.saving(&finding)})
 	}
 	return templates().ExecuteTemplate(w, "profile.html", report)
 }

@@ -43,12 +43,13 @@ func rateCharts(p *profile.Profile) (charts []chart) {
 	if len(p.Timeline) < 2 || !p.Timed() {
 		return nil
 	}
-	end := float64(p.Timeline[len(p.Timeline)-1].EndNS)
+	end := float64(p.DurationNS)
 	for _, kind := range profile.Kinds {
 		c := chart{Title: kindTitles[kind] + " a second", Bottom: "0", Ticks: []tick{{0, "0"}, {50, units.Duration(end / 2)}, {100, units.Duration(end)}}}
 		var start int64
 		var highest float64
 		for _, interval := range p.Timeline {
+			interval.EndNS = min(interval.EndNS, p.DurationNS)
 			if n := countIn(&interval, kind); n > 0 && interval.EndNS > start {
 				rate := float64(n) / float64(interval.EndNS-start) * 1e9
 				highest = max(highest, rate)

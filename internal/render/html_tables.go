@@ -39,7 +39,7 @@ func countCell(n int64, estimated bool) htmlCell {
 func (s scale) tollCell(ns float64) htmlCell { return figureCell(s.toll(ns), ns) }
 
 func (s scale) timeCell(ns *int64, estimated bool) htmlCell {
-	return figureCell(about(estimated && profile.Value(ns) > 0, s.seenTime(ns)), profile.Value(ns))
+	return figureCell(about(estimated, s.seenTime(ns)), profile.Value(ns))
 }
 
 // compact drops the columns that are empty in every row.
@@ -103,7 +103,7 @@ func (s scale) callsTable(top int) htmlTable {
 		t.Rows = append(t.Rows, []htmlCell{
 			textCell(callName(call)), countCell(call.Count, false), figureCell(s.rate(call.Count), call.Count),
 			s.tollCell(toll.Syscall(call, s.p.Prices)), s.timeCell(call.WaitNS, false), scale{}.timeCell(call.MaxNS, false),
-			figureCell(moved, call.Bytes), figureCell(nonZero(call.Errors), call.Errors), textCell(callNotes(call, background[call.Name])),
+			figureCell(moved, call.Bytes), figureCell(nonZero(call.Errors), call.Errors), textCell(listed("; ", callNotes(call, background[call.Name])...)),
 		})
 	}
 	return t

@@ -46,6 +46,10 @@ func (s scale) breakdown(kind profile.Kind, most int) string {
 			counts[row.Name] += row.Count
 		}
 		parts = countedNames(counts)
+		isGo := slices.ContainsFunc(s.p.Sites, func(site profile.Site) bool { return site.Language == "go" })
+		if at := slices.Index(byCount(counts), "SIGURG"); at >= 0 && isGo {
+			parts[at] += " (the Go runtime preempts with it)"
+		}
 	}
 	return firstOf(parts, most)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 )
 
 // A line sums the sites that make one crossing from one line of the user's, whatever called it.
+// In a program without line numbers, a function and its nearest callers stand in for the line.
 // All of the Go runtime's background is one line.
 type line struct {
 	// commonest is the site with the highest count.
@@ -46,6 +48,9 @@ func linesOf(p *profile.Profile, kind profile.Kind) []*line {
 		k := key{background: true}
 		if !site.Background {
 			k = key{site.Name, site.Function, site.File, site.Cause, site.Line, false}
+			if site.File == "" {
+				k.file = strings.Join(chainOf(site), calledBy)
+			}
 		}
 		if index[k] == nil {
 			index[k] = &line{commonest: site, names: map[string]int64{}, errnos: map[string]int64{}, objects: map[string]int64{}}
@@ -54,7 +59,7 @@ func linesOf(p *profile.Profile, kind profile.Kind) []*line {
 		index[k].add(site, p.Prices)
 	}
 	slices.SortStableFunc(lines, func(a, b *line) int {
-		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(b.count, a.count), cmp.Compare(a.place(), b.place()))
+		return cmp.Or(cmp.Compare(b.tollNS, a.tollNS), cmp.Compare(b.count, a.count))
 	})
 	return lines
 }
@@ -81,18 +86,20 @@ func (l *line) add(site *profile.Site, prices profile.Prices) {
 }
 
 func objectName(object profile.Object) string {
-	if strings.HasPrefix(object.Name, "/") || strings.Contains(object.Name, object.Kind) || strings.Contains(object.Name, " ") {
+	switch {
+	case object.Name == profile.Other:
+		return many + cmp.Or(objectPlurals[object.Kind], object.Kind+" sockets")
+	case strings.HasPrefix(object.Name, object.Kind+":"), object.Kind == "file", object.Kind == profile.ObjectPath:
 		return object.Name
 	}
 	return listed(" ", object.Kind, object.Name)
 }
 
-// weight ranks blocking by the time lost, and the rest by CPU time.
-func (l *line) weight() float64 {
-	if l.commonest.Kind == profile.KindSwitch {
-		return float64(profile.Value(l.waitNS))
-	}
-	return l.tollNS
+const many = "many "
+
+var objectPlurals = map[string]string{
+	"file": "files", "pipe": "pipes", "socket": "sockets", "other": "descriptors",
+	profile.ObjectPath: "paths", profile.ObjectFutex: "futexes", profile.ObjectPeer: "peers",
 }
 
 func (l *line) name() string {
@@ -103,53 +110,6 @@ func (l *line) name() string {
 	return names[0]
 }
 
-// place names the line. Without a file, the callers are what lets a reader find it.
-func (l *line) place() string {
-	site := l.commonest
-	switch {
-	case site.Background:
-		return profile.BackgroundLabel
-	case site.Function == "":
-		return "(no stack)"
-	case site.File != "":
-		return place(site.Function, site.File, site.Line)
-	}
-	const mostCallers = 2
-	chain := []string{shortFunction(site.Function)}
-	at := slices.IndexFunc(site.Stack, func(f profile.Frame) bool { return f.Function == site.Function })
-	for _, caller := range site.Stack[at+1:] {
-		if len(chain) <= mostCallers && isNamed(caller.Function) && caller.Origin != profile.OriginRuntime {
-			chain = append(chain, shortFunction(caller.Function))
-		}
-	}
-	return strings.Join(chain, " < ")
-}
-
-func isNamed(function string) bool { return function != "" && !strings.Contains(function, "+0x") }
-
-func place(function, file string, line int) string {
-	if file == "" {
-		return shortFunction(function)
-	}
-	return listed(" ", shortFunction(function), position(path.Base(file), line))
-}
-
-func position(file string, line int) string {
-	if file == "" || line == 0 {
-		return file
-	}
-	return fmt.Sprintf("%s:%d", file, line)
-}
-
-// shortFunction drops the directories from a Go function's import path.
-func shortFunction(function string) string {
-	end := strings.IndexAny(function, "([< ")
-	if end < 0 {
-		end = len(function)
-	}
-	return function[strings.LastIndexByte(function[:end], '/')+1:]
-}
-
 // detail says what the line's crossings acted on, how large they were and how they failed.
 func (l *line) detail() string {
 	if l.commonest.Background {
@@ -158,7 +118,7 @@ func (l *line) detail() string {
 	var size, failures string
 	failed := sum(l.errnos)
 	if l.bytes > 0 && l.count > failed {
-		size = about(l.estimated, units.Bytes(float64(l.bytes)/float64(l.count-failed))) + " a call"
+		size = about(l.estimated, units.Bytes(max(1, math.Round(float64(l.bytes)/float64(l.count-failed))))) + " a call"
 	}
 	if failed > 0 {
 		commonest := byCount(l.errnos)[0]
@@ -172,7 +132,7 @@ func (l *line) actsOn() string {
 	if len(objects) == 0 {
 		return ""
 	}
-	if len(objects) == 1 {
+	if len(objects) == 1 || strings.HasPrefix(objects[0], many) {
 		return "on " + objects[0]
 	}
 	share := min(1, float64(l.objects[objects[0]])/float64(l.count))

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -49,7 +50,7 @@ func (p *page) blank() { p.text.WriteByte('\n') }
 func (p *page) paragraph(look style, label, text string) {
 	indent := cells.StringWidth(label)
 	line, room := label, pageWidth-indent
-	for i, word := range strings.Fields(text) {
+	for i, word := range unbroken(text) {
 		word = shorten(plain.Text(word), room)
 		switch {
 		case i == 0:
@@ -63,6 +64,20 @@ func (p *page) paragraph(look style, label, text string) {
 	}
 	p.line(look, line)
 }
+
+// unbroken splits text into words, and keeps each unit with its number.
+func unbroken(text string) (words []string) {
+	for word := range strings.FieldsSeq(text) {
+		if len(words) > 0 && slices.Contains(unitNames, strings.TrimRight(word, ",.;:)")) {
+			words[len(words)-1] += " " + word
+		} else {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+var unitNames = []string{"ns", "µs", "ms", "s", "B", "KiB", "MiB", "GiB"}
 
 // more says that a list goes on.
 func (p *page) more(n int) {

@@ -19,7 +19,8 @@ type Options struct {
 
 // How many rows fit one screen.
 const (
-	usualCalls    = 6
+	usualCalls    = 5
+	usualNotes    = 2
 	usualLines    = 5
 	usualThreads  = 3
 	usualFindings = 3

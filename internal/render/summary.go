@@ -52,7 +52,7 @@ func (s scale) summary() []statement {
 	}
 	say("Time", s.timeSplit(), false)
 	say("Toll", s.wholeToll(), false)
-	say("Prices", prices(s.p.Prices), false)
+	say("Prices", listed("; ", prices(s.p.Prices), s.observer()), false)
 	if throttled := profile.Value(s.p.ThrottledNS); throttled > 0 {
 		say("Quota", "the cgroup's CPU quota held it back for "+units.Duration(throttled), true)
 	}
@@ -71,18 +71,15 @@ func (s scale) timeSplit() string {
 	if split == nil || split.NS() <= 0 {
 		return ""
 	}
-	part := func(ns float64, what string) string {
-		if ns == 0 {
-			return "0 " + what
-		}
-		return s.time(ns) + " " + what
+	return fmt.Sprintf("user code %s, kernel %s, waiting %s, runnable %s", about(true, s.time(split.UserNS)),
+		about(true, s.time(split.KernelNS)), s.time(split.WaitingNS), s.time(split.RunnableNS))
+}
+
+func (s scale) observer() string {
+	if t := s.p.Totals.Time; t != nil && t.ObserverNS > 0 {
+		return "left out: " + s.toll(float64(t.ObserverNS)) + " in ringtoll's own hooks"
 	}
-	observer := ""
-	if split.ObserverNS >= (split.UserNS+split.KernelNS)/100 && split.ObserverNS > 0 {
-		observer = "~" + part(split.ObserverNS, "in ringtoll's hooks")
-	}
-	return listed(", ", "~"+part(split.UserNS, "user code"), "~"+part(split.KernelNS, "kernel"),
-		part(split.WaitingNS, "waiting"), part(split.RunnableNS, "runnable"), observer)
+	return ""
 }
 
 func (s scale) wholeToll() string {
@@ -95,7 +92,7 @@ func (s scale) wholeToll() string {
 		whole = about(true, units.Percent(t.NS()/float64(s.p.DurationNS))) + " of a core"
 	}
 	if split := toll.SplitOf(&s.p.Totals, s.p.Prices); split != nil && split.KernelNS > 0 {
-		whole += ", " + about(true, units.Percent(split.KernelNS/(split.KernelNS+split.UserNS))) + " of its CPU time"
+		whole += ", " + about(true, units.Percent(split.KernelNS/(split.KernelNS+split.UserNS))) + " of CPU used"
 	}
 	if t.Partial {
 		whole = "at least " + whole
@@ -115,11 +112,11 @@ func prices(p profile.Prices) string {
 		if ns <= 0 {
 			return ""
 		}
-		return units.Duration(ns) + " for " + what
+		return what + " " + units.Duration(ns)
 	}
-	known := listed(" and ", price(p.SyscallNS, "an empty syscall"), price(p.FaultNS, "a page fault"))
+	known := listed(", ", price(p.SyscallNS, "empty syscall"), price(p.FaultNS, "page fault"))
 	if known == "" {
 		return "not measured, so the toll leaves out the way into and out of the kernel"
 	}
-	return known + ", measured before the run"
+	return known
 }

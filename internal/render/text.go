@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/advise"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -44,20 +45,24 @@ func (r *textReport) calls() {
 		figures("waiting"), figures("longest"), figures("errors"), words(""))
 	background := backgroundCalls(r.p)
 	all := callsOf(&r.p.Totals, r.p.Prices)
-	shown, more := first(all, r.options.Top, usualCalls)
+	shown, _ := first(all, r.options.Top, usualCalls)
+	if r.options.Top == 0 {
+		shown = withLongestWait(shown, all)
+	}
 	for i := range shown {
 		call := &shown[i]
 		longest := ""
 		if call.MaxNS != nil {
 			longest = units.Duration(*call.MaxNS)
 		}
+		notes, _ := first(callNotes(call, background[call.Name]), 0, usualNotes)
 		t.add(callName(call), units.Count(call.Count), r.rate(call.Count), r.toll(toll.Syscall(call, r.p.Prices)),
-			r.seenTime(call.WaitNS), longest, nonZero(call.Errors), callNotes(call, background[call.Name]))
+			r.seenTime(call.WaitNS), longest, nonZero(call.Errors), listed("; ", notes...))
 	}
 	if len(all) > 1 {
 		total := sumOfCalls(all)
 		label := "all"
-		if more > 0 {
+		if len(shown) < len(all) {
 			label = fmt.Sprintf("all %d", len(all))
 		}
 		t.add(label, units.Count(total.Count), r.rate(total.Count), r.toll(toll.Syscall(&total, r.p.Prices)),
@@ -70,27 +75,16 @@ func (r *textReport) calls() {
 	}
 }
 
-func sumOfCalls(calls []profile.Syscall) (total profile.Syscall) {
-	for _, call := range calls {
-		total.Count += call.Count
-		total.Errors += call.Errors
-		total.CPUNS = new(profile.Value(total.CPUNS) + profile.Value(call.CPUNS))
-		if call.WaitNS != nil {
-			total.WaitNS = new(profile.Value(total.WaitNS) + *call.WaitNS)
-		}
-	}
-	return total
-}
-
 func (r *textReport) lines() {
 	perRequest := func(*line) string { return "" }
 	if r.per > 0 {
 		perRequest = func(l *line) string { return about(l.estimated, r.rate(l.count)) }
 	}
+	const placeWidth = 62
 	t := newTable(words("Lines"), words("call"), figures("count"), figures(r.rateTitle()), figures("toll"))
 	shown, _ := first(linesOf(r.p, profile.KindSyscall), r.options.Top, usualLines)
 	for _, l := range shown {
-		t.add(l.place(), l.name(), about(l.estimated, units.Count(l.count)), perRequest(l), r.toll(l.tollNS))
+		t.add(l.placeWithin(placeWidth), l.name(), about(l.estimated, units.Count(l.count)), perRequest(l), r.toll(l.tollNS))
 		t.note(l.detail())
 		if r.options.Stacks {
 			t.note(l.stack()...)
@@ -111,7 +105,7 @@ func (r *textReport) otherKinds() {
 			continue
 		}
 		r.page.paragraph(normal, fmt.Sprintf(label, kindTitles[kind]), listed(": ", r.counted(n), r.breakdown(kind, most)))
-		r.otherLines(kind)
+		r.otherLines(kind, n)
 	}
 	if n, breakdown := r.ringOps(most); n > 0 {
 		r.page.paragraph(normal, fmt.Sprintf(label, "io_uring"), r.counted(n)+" operations, which are not syscalls: "+breakdown)
@@ -122,24 +116,30 @@ func (r *textReport) otherKinds() {
 }
 
 // otherLines shows where faults, blocking and signals came from.
-func (r *textReport) otherLines(kind profile.Kind) {
+func (r *textReport) otherLines(kind profile.Kind, total int64) {
 	const indent = "            "
 	lines := slices.DeleteFunc(linesOf(r.p, kind), func(l *line) bool {
-		return l.commonest.Background || kind == profile.KindSignal && l.commonest.Function == ""
+		// Where a signal that was sent happens to land says nothing, nor does a line with a sliver of the rest.
+		const sliver = 100
+		isAside := l.commonest.Cause == "" && (kind == profile.KindSignal || l.count < total/sliver)
+		return l.commonest.Background || isAside && r.options.Top == 0
 	})
 	// A signal that an instruction raised says more than any number that were merely sent.
 	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.commonest.Cause, a.commonest.Cause) })
 	shown, _ := first(lines, r.options.Top, usualOthers)
 	for _, l := range shown {
 		what := about(l.estimated, units.Count(l.count)) + " " + l.name()
+		if kind == profile.KindSwitch {
+			what = about(l.estimated, units.Count(l.count)) + " in " + l.name()
+		}
 		switch {
 		case l.commonest.Cause != "":
 			what += " (" + l.commonest.Cause + ")"
 		case kind == profile.KindSwitch && l.waitNS != nil:
-			what = about(l.estimated, r.seenTime(l.waitNS)) + " blocked in " + l.name()
+			what += " (" + about(l.estimated, r.seenTime(l.waitNS)) + ")"
 		}
 		what = indent + what + " at "
-		r.page.line(faint, what+shorten(l.place(), pageWidth-cells.StringWidth(what)))
+		r.page.line(faint, what+l.placeWithin(pageWidth-cells.StringWidth(what)))
 		if r.options.Stacks {
 			for _, frame := range l.stack() {
 				r.page.line(faint, indent+shorten(frame, pageWidth-len(indent)))
@@ -190,7 +190,7 @@ func (r *textReport) findings(all []advise.Finding) {
 	for i, finding := range shown {
 		number := fmt.Sprintf("%s%d. ", gap, i+1)
 		indent := fmt.Sprintf("%*s", len(number), "")
-		r.page.paragraph(yellow, number, listed(": ", findingTitle(&finding), r.saving(&finding)))
+		r.page.paragraph(yellow, number, listed(": ", listed(" at ", finding.Rule, findingPlace(r.p, &finding)), r.saving(&finding)))
 		r.page.paragraph(normal, indent, finding.Summary)
 		r.page.paragraph(normal, indent, "Fix: "+finding.Fix)
 		if finding.Catch != "" {
@@ -200,8 +200,19 @@ func (r *textReport) findings(all []advise.Finding) {
 	r.page.more(more)
 }
 
-func findingTitle(f *advise.Finding) string {
-	return listed(" at ", f.Rule, place(f.Function, f.File, f.Line))
+// findingPlace adds the nearest named caller to a function that has only an offset.
+func findingPlace(p *profile.Profile, f *advise.Finding) string {
+	var commonest *profile.Site
+	for i := range p.Sites {
+		if site := &p.Sites[i]; site.Function == f.Function && (commonest == nil || site.Count > commonest.Count) {
+			commonest = site
+		}
+	}
+	if commonest == nil || f.Function == "" || isNamed(f.Function) {
+		return place(f.Function, f.File, f.Line)
+	}
+	chain, _ := first(chainOf(commonest), 0, 2)
+	return strings.Join(chain, calledBy)
 }
 
 func (s scale) saving(f *advise.Finding) string {

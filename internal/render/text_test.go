@@ -16,12 +16,12 @@ import (
 func TestTextReadsTopDown(t *testing.T) {
 	mustHave(t, text(t, sample(), Options{}),
 		"app (pid 10): 2 s, 2 threads",
-		"~60 ms user code, ~20 ms kernel, 1 s waiting, 5 ms runnable",
-		"~1% of a core, ~25% of its CPU time: syscalls ~10 ms, faults ~2 ms, interrupts 8 ms",
+		"user code ~60 ms, kernel ~20 ms, waiting 1 s, runnable 5 ms",
+		"~1% of a core, ~25% of CPU used: syscalls ~10 ms, faults ~2 ms, interrupts 8 ms",
 		"write 800 400 ~8.8 ms 0 50 µs", "read 200 100 ~1.2 ms 1 s 100 ms 50 EAGAIN", "all 1,000 500 ~10 ms",
 		"emit app.c:12 write ~800 ~8.8 ms ~12 B a call, on /var/log/app.log",
 		"receive app.c:30 read 200 ~1.2 ms 25% EAGAIN",
-		"100 minor at grow app.c:40", "50 timer (8 ms)", "1 s blocked in read at receive app.c:30",
+		"100 minor at grow app.c:40", "50 timer (8 ms)", "20 in read (1 s) at receive app.c:30",
 		"1 SIGSEGV (bad access) at crash app.c:50",
 		"writer 10 700", "reader 11 300", "Findings")
 }
@@ -43,7 +43,7 @@ func TestCaveatsComeBeforeTheFigures(t *testing.T) {
 }
 
 func TestPerRequest(t *testing.T) {
-	mustHave(t, text(t, sample(), Options{Per: 200}), "~300 µs user code", "~1% of a core", "a request",
+	mustHave(t, text(t, sample(), Options{Per: 200}), "user code ~300 µs", "~1% of a core", "a request",
 		"write 800 4 ~44 µs 0 50 µs", "emit app.c:12 write ~800 ~4 ~44 µs", "100 (0.5 a request)")
 }
 
@@ -66,11 +66,27 @@ func TestALineWithoutAFileIsPlacedByItsCallers(t *testing.T) {
 	mustHave(t, text(t, p, Options{}), "app+0x1f < main write")
 }
 
+func TestACheapCallThatHoldsTheWaitingIsShown(t *testing.T) {
+	p := sample()
+	for i := range 9 {
+		p.Totals.Syscalls = append(p.Totals.Syscalls, profile.Syscall{Name: fmt.Sprint("busy", i), Count: 50})
+	}
+	p.Totals.Syscalls = append(p.Totals.Syscalls, profile.Syscall{Name: "fsync", Count: 1, WaitNS: ns(3e9)})
+	mustHave(t, text(t, p, Options{}), "busy2 50 25 ~50 µs fsync 1 0.5 ~1 µs 3 s all 12")
+}
+
+func TestObjects(t *testing.T) {
+	p := sample()
+	p.Sites[0].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 600}, {Kind: "tcp", Name: "a->c", Count: 200}}
+	p.Sites[1].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 1}, {Kind: "tcp", Name: profile.Other, Count: 199}}
+	mustHave(t, text(t, p, Options{}), "on tcp a->b (~75%) and others", "on many tcp sockets")
+}
+
 func TestGoBackgroundIsNotBlamedOnALine(t *testing.T) {
 	p := sample()
 	p.Sites[1].Background, p.Sites[3].Background = true, true
 	report := text(t, p, Options{})
-	mustHave(t, report, "read 200", "Go background", "(Go runtime background) read 200")
+	mustHave(t, report, "read 200", "Go runtime", "(Go runtime background) read 200")
 	if strings.Contains(report, "receive") {
 		t.Errorf("a line is blamed:\n%s", report)
 	}

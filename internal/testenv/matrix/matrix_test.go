@@ -17,9 +17,10 @@ import (
 // A suite is the tests of one package that match a pattern.
 type suite struct{ pkg, run string }
 
+// The suites leave out what only spins or stresses: emulation makes that slow and proves nothing new.
 var suites = []suite{
-	{"uring", "^Test"},
-	{"hot", "^Test"},
+	{"uring", "EachOperation|IdleStream|Fsync|CloseTakes|Depth|FallsBack|FileMatchesModel/batched"},
+	{"hot", "CountIsExact$|Blocking|OtherThreads|FaultsAreExact|PanicAnd|WhereSeccomp|PinAnd|Alloc|DeadlineMakesNo|WriteStays"},
 }
 
 func TestKernels(t *testing.T) {
