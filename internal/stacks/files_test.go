@@ -209,7 +209,8 @@ func FuzzCorruptProgram(f *testing.F) {
 		r := newResolver(t, Options{})
 		space := spaceWith(r, v.mappings)
 		space.main.data = data
-		id := space.Unwind(&sample).ID
+		tr := space.Unwind(&sample)
+		_, id := r.Function("outer").Above(tr)
 		r.Language(id)
 		r.Background(id)
 		if names := functions(r.Frames(id)); len(names) == 0 || slices.Contains(names, "") {

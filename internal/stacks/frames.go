@@ -19,8 +19,20 @@ const jitModule = "[jit]"
 
 // Frames names a stack, innermost frame first, with a frame for each inlined call. Each
 // instruction is named once; the slice is the caller's own.
-func (r *Resolver) Frames(id ID) []profile.Frame {
+func (r *Resolver) Frames(id ID) []profile.Frame { return r.framesOf(r.sitesOf(id)) }
+
+// Interrupted returns the index in Frames of the frame that the innermost signal handler cut
+// into, and 0 for a stack without one.
+func (r *Resolver) Interrupted(id ID) int {
 	sites := r.sitesOf(id)
+	trampoline := slices.IndexFunc(sites, func(s *site) bool { return s.row.Signal })
+	if trampoline == len(sites)-1 {
+		return 0
+	}
+	return len(r.framesOf(sites[:trampoline+1]))
+}
+
+func (r *Resolver) framesOf(sites []*site) []profile.Frame {
 	frames := make([]profile.Frame, 0, len(sites))
 	scripted := false
 	for _, s := range sites {

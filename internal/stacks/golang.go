@@ -77,7 +77,19 @@ func (im *image) goOrigin(function string) profile.Origin {
 func (w *walker) resumeGoroutine() bool {
 	const r14 = 14
 	const stackLow, stackHigh, thread, savedSP, savedPC = 0, 8, 48, 56, 64
-	if w.arch != archAMD64 || !w.has(r14) {
+	resume := func(pc, sp uint64) bool {
+		w.valid = 0
+		w.set(w.arch.sp, sp)
+		w.set(w.arch.pc, pc)
+		w.exact, w.innermost = false, false
+		return true
+	}
+	switch {
+	case w.arch != archAMD64:
+		return false
+	case w.goroutine.SP != 0:
+		return resume(w.goroutine.PC, w.goroutine.SP)
+	case !w.has(r14):
 		return false
 	}
 	word := func(addr uint64) uint64 {
@@ -96,11 +108,7 @@ func (w *walker) resumeGoroutine() bool {
 			continue
 		}
 		if sp := word(g + savedSP); sp > word(g+stackLow) && sp < word(g+stackHigh) {
-			w.valid = 0
-			w.set(w.arch.sp, sp)
-			w.set(w.arch.pc, word(g+savedPC))
-			w.exact, w.innermost = false, false
-			return true
+			return resume(word(g+savedPC), sp)
 		}
 	}
 	return false

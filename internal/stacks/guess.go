@@ -36,6 +36,7 @@ func (w *walker) guess(here, callee *site) bool {
 	if pc, ok := w.Word(fp + a.word); !ok || !w.mayReturnTo(pc) {
 		return false
 	}
+	w.guessed = w.guessed || here.image == nil || !here.shape.value.framePointer
 	return w.step(&a.record)
 }
 
@@ -80,6 +81,7 @@ func (w *walker) findReturnSlot(start uint64) (slot uint64, ok bool) {
 			break
 		}
 		if c := w.callBefore(pc); c.direct && pc+uint64(c.distance) == start {
+			w.guessed = true // an earlier call may have left it
 			return slot, true
 		}
 	}

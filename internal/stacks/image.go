@@ -40,6 +40,8 @@ type image struct {
 	modules    lazy[*goModules]
 	libcStart  lazy[uint64]
 	rewritten  lazy[bool]
+	exports    lazy[map[string][]uint64]
+	jumps      map[uint64][]jump // by the start of their function
 	python     lazy[bool]
 }
 

@@ -138,7 +138,7 @@ func TestCodeWithoutTables(t *testing.T) {
 		}
 		r := newResolver(t, Options{})
 		tr := only(t, r, unix.SYS_GETPPID, testenv.C(t, chain, "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", pointer), "plain")
-		if got := functions(own(r.Frames(tr.ID))); !slices.Equal(got, plainChain[1:]) || !tr.Guessed {
+		if got := functions(own(r.Frames(tr.ID))); !slices.Equal(got, plainChain[1:]) {
 			t.Errorf("%s: got %+v%s", pointer, tr, describe(r.Frames(tr.ID)))
 		}
 	}
@@ -169,6 +169,15 @@ func TestShortCopy(t *testing.T) {
 	}, testenv.C(t, chain), "signal")
 	if whole.ID == 0 || enough != whole || !short.Truncated || short.Used <= 64 || allocations != 0 {
 		t.Errorf("whole %+v, enough %+v, short %+v, %v allocations", whole, enough, short, allocations)
+	}
+}
+
+func TestInterruptedFrame(t *testing.T) {
+	r, program := newResolver(t, Options{}), testenv.C(t, chain)
+	id := only(t, r, unix.SYS_GETPPID, program, "signal").ID
+	frames, at := r.Frames(id), r.Interrupted(id)
+	if at < 2 || frames[at-2].Function != "handler" || r.Interrupted(only(t, r, unix.SYS_GETPPID, program, "plain").ID) != 0 {
+		t.Errorf("got %d%s", at, describe(frames))
 	}
 }
 

@@ -115,6 +115,12 @@ func (r *Resolver) intern(stack []byte) (id ID, cut bool) {
 	return id, false
 }
 
+// with returns a stack that has one more site, at an index.
+func (r *Resolver) with(id ID, index int, s *site) ID {
+	id, _ = r.intern(slices.Insert([]byte(r.stacks[id]), 4*index, binary.LittleEndian.AppendUint32(nil, s.index)...))
+	return id
+}
+
 func (r *Resolver) sitesOf(id ID) []*site {
 	stack := []byte(r.stacks[id])
 	sites := make([]*site, len(stack)/4)

@@ -17,6 +17,9 @@ type Sample struct {
 	Stack []byte
 	// Memory, if not nil, reads the process's memory by address where Stack does not reach.
 	Memory io.ReaderAt
+	// Goroutine, if its SP is not 0, is where the thread's goroutine stopped when the thread left
+	// for its own stack. It is for a Memory that holds the goroutine's stack and nothing else.
+	Goroutine struct{ PC, SP uint64 }
 }
 
 // A Trace is the outcome of unwinding a Sample.
@@ -29,7 +32,7 @@ type Trace struct {
 	Used int
 	// Unmapped says that the walk ended at an address outside the known code, so Refresh may help.
 	Unmapped bool
-	// Guessed says that a step had no table to go by, so a frame may be missing in the middle.
+	// Guessed says that neither a table nor the code vouched for a step, so a frame may be missing.
 	Guessed bool
 }
 
@@ -39,7 +42,7 @@ func (s *Space) Unwind(sample *Sample) Trace {
 	w.start(s, sample)
 	t := w.walk()
 	id, cut := s.resolver.intern(w.stack)
-	t.ID, t.Truncated, t.Used = id, t.Truncated || cut, int(w.used)
+	t.ID, t.Truncated, t.Used, t.Guessed = id, t.Truncated || cut, int(w.used), w.guessed
 	w.space, w.copied, w.memory = nil, nil, nil
 	return t
 }
@@ -74,6 +77,8 @@ type walker struct {
 	// exact says that the pc is at an instruction, not after a call. innermost says that the
 	// frame has not called anything, so it may not have stored its return address.
 	exact, innermost bool
+	guessed          bool
+	goroutine        struct{ PC, SP uint64 }
 	stack            []byte
 	restored         [cfi.Columns]uint64
 }
@@ -81,7 +86,7 @@ type walker struct {
 func (w *walker) start(s *Space, sample *Sample) {
 	regs := &sample.Regs
 	w.space, w.arch, w.stack = s, s.archOf(sample), w.stack[:0]
-	w.exact, w.innermost = !sample.InSyscall, true
+	w.exact, w.innermost, w.guessed, w.goroutine = !sample.InSyscall, true, false, sample.Goroutine
 	w.reset(sample, w.arch.word)
 	if w.arch == arch386 {
 		w.valid = 0
@@ -120,18 +125,16 @@ func (w *walker) walk() (t Trace) {
 			return t
 		case byRow:
 			if here.row.CFA.From == w.arch.fp && !w.has(w.arch.fp) {
-				t.Guessed = true
 				w.recoverFramePointer(here)
 			}
 			if moved = w.step(&here.row); !moved && w.arch == archARM64 && w.innermost && !w.has(w.arch.link) {
-				t.Guessed = true
+				w.guessed = true
 				moved = w.skipLeaf(here)
 			}
 			w.exact = w.exact || here.injected
 		case toGoroutine:
 			moved = w.resumeGoroutine()
 		case byGuess:
-			t.Guessed = true
 			moved = w.guess(here, callee)
 		}
 		if here.startsThreads && (!moved || !w.callBefore(w.values[w.arch.pc]).found) {
@@ -141,7 +144,8 @@ func (w *walker) walk() (t Trace) {
 			break
 		}
 		if w.values[w.arch.pc] == 0 && !w.exact {
-			t.Truncated = here.way != byRow // a null return address is how some threads begin
+			// A null return address is how some threads begin, and how an unreadable page looks.
+			t.Truncated, w.guessed = here.way != byRow, true
 			return t
 		}
 		callee = here
@@ -197,10 +201,11 @@ func (w *walker) restore(rule *cfi.Rule, cfa uint64) (uint64, bool) {
 	case cfi.AtCFA:
 		addr := cfa + uint64(rule.Offset)
 		// Compilers leave the rule in force after an epilogue has popped the register.
-		if w.innermost && w.memory == nil && addr < w.values[w.arch.sp] && rule.Reg != w.arch.pc {
+		v, ok := w.Word(addr)
+		if !ok && w.innermost && addr < w.values[w.arch.sp] && rule.Reg != w.arch.pc {
 			return w.Register(int(rule.Reg))
 		}
-		return w.Word(addr)
+		return v, ok
 	case cfi.IsCFA:
 		return cfa + uint64(rule.Offset), true
 	case cfi.IsReg:

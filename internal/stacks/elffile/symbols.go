@@ -114,3 +114,23 @@ func plainer(a, b Symbol) bool {
 	}
 	return cmp.Or(len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name)) < 0
 }
+
+// Import returns what the loader writes into a slot of a 64-bit file: the address of the named
+// symbol, or else an address in the file itself. Both are empty if it writes nothing there.
+func (f *File) Import(slot uint64) (name string, addr uint64) {
+	const entry = 24 // the size of a relocation, and of a symbol
+	le := binary.LittleEndian
+	symbols := f.Raw(f.Section(".dynsym"))
+	for _, section := range []string{".rela.plt", ".rela.dyn"} {
+		for b := f.Raw(f.Section(section)); len(b) >= entry; b = b[entry:] {
+			if le.Uint64(b) != slot {
+				continue
+			}
+			if at := entry * uint64(le.Uint32(b[12:])); at != 0 && at+entry <= uint64(len(symbols)) {
+				return CString(f.Raw(f.Section(".dynstr")), uint64(le.Uint32(symbols[at:]))), 0
+			}
+			return "", le.Uint64(b[16:])
+		}
+	}
+	return "", 0
+}

@@ -1,0 +1,270 @@
+package stacks
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// A function that ends by jumping to another leaves no frame. That it ran can still be read from
+// the code: its caller's call, and the jumps that lead on from there.
+
+// A routine is a function, by its file and its first instruction.
+type routine struct {
+	image *image
+	start uint64
+}
+
+// A jump leaves one routine for another. from is the last byte of the instruction.
+type jump struct {
+	from uint64
+	to   []routine // empty if the code does not say
+}
+
+type tailVerdict struct {
+	answer Answer
+	jump   *site
+}
+
+// leftByTailCall judges whether the function ran between a caller and the callee that is on the stack.
+func (f *Function) leftByTailCall(caller, callee *site) tailVerdict {
+	if caller.image == nil || callee.image == nil || caller.isGo || callee.isGo || callee.row.Signal || caller.row.Signal {
+		return tailVerdict{}
+	}
+	key := [2]*site{caller, callee}
+	verdict, known := f.tails[key]
+	if !known && caller.image.usable() && callee.image.usable() {
+		verdict.answer = Unsure // in case a file is corrupt
+		caller.image.guard(func() { verdict = f.judgeTailCall(caller, callee) })
+		f.tails[key] = verdict
+	}
+	return verdict
+}
+
+func (f *Function) judgeTailCall(caller, callee *site) tailVerdict {
+	goal := callee.image.routineAt(callee.addr)
+	called := caller.image.calledAt(caller)
+	if slices.Contains(called, goal) {
+		return tailVerdict{}
+	}
+	p := tailPaths{function: f, goal: goal}
+	if called == nil { // through a pointer, which may have been to the function
+		for im, h := range f.allHomes() {
+			for _, s := range slices.Concat(h.bodies, h.inlined) {
+				if from := im.routineAt(s.start); from != goal {
+					p.follow(from, nil)
+				}
+			}
+		}
+		if p.through != nil {
+			return tailVerdict{answer: Unsure}
+		}
+		return tailVerdict{}
+	}
+	for _, from := range called {
+		p.follow(from, nil)
+	}
+	switch {
+	case p.through != nil && !p.around:
+		return tailVerdict{Yes, p.through}
+	case p.through != nil:
+		return tailVerdict{answer: Unsure}
+	case p.around || p.astray == nil:
+		return tailVerdict{}
+	case slices.ContainsFunc(called, func(r routine) bool { return f.homeIn(r.image).holds(r.start) }):
+		return tailVerdict{Yes, p.astray} // it was called, wherever it went then
+	}
+	return tailVerdict{answer: Unsure}
+}
+
+// tailPaths explores the jumps that lead to a goal.
+type tailPaths struct {
+	function *Function
+	goal     routine
+	visited  map[tailVisit]bool
+
+	through *site // a jump out of the function, on a path to the goal
+	around  bool  // some path reaches the goal without such a jump
+	astray  *site // a jump out of the function, on any path
+}
+
+type tailVisit struct {
+	routine
+	left bool
+}
+
+// follow goes on from a routine. left is the jump by which the path has left the function, or nil.
+func (p *tailPaths) follow(r routine, left *site) {
+	const maxVisits = 256
+	if r == p.goal {
+		if p.around = p.around || left == nil; left != nil {
+			p.through = left
+		}
+		return
+	}
+	visit := tailVisit{r, left != nil}
+	if p.visited[visit] || len(p.visited) == maxVisits {
+		return
+	}
+	if p.visited == nil {
+		p.visited = map[tailVisit]bool{}
+	}
+	p.visited[visit] = true
+	for _, j := range r.jumps() {
+		via := left
+		if via == nil && p.function.homeIn(r.image).holds(j.from) {
+			via = r.image.siteAtAddr(j.from)
+			p.astray = via
+		}
+		for _, next := range j.to {
+			p.follow(next, via)
+		}
+	}
+}
+
+// extent returns the function around addr, by its unwind table or its symbol.
+func (im *image) extent(addr uint64) span {
+	if row, ok := im.row(addr); ok {
+		return span{row.Start, row.End}
+	}
+	if symbol, ok := im.symbolAt(addr); ok {
+		return span{symbol.Start, symbol.Start + symbol.Size}
+	}
+	return span{addr, addr}
+}
+
+func (im *image) routineAt(addr uint64) routine { return routine{im, im.extent(addr).start} }
+
+func (im *image) siteAtAddr(addr uint64) *site {
+	offset := uint64(cap(im.data) - cap(im.file.At(addr)))
+	if known := im.sites[offset]; known != nil {
+		return known
+	}
+	return im.newSite(offset)
+}
+
+// calledAt returns what the call that ends at a site leads to, or nil if the code does not say.
+func (im *image) calledAt(s *site) []routine {
+	if c := s.call.get(s.decodeCall); c.direct {
+		return im.destinations(s.addr + 1 + uint64(c.distance))
+	}
+	if code := im.file.At(s.addr - 5); im.arch == archAMD64 && len(code) >= 6 && string(code[:2]) == "\xff\x15" {
+		return im.imported(s.addr + 1 + uint64(int32(binary.LittleEndian.Uint32(code[2:])))) // call *slot(%rip)
+	}
+	return nil
+}
+
+// destinations looks through the linker's stub, if addr is one.
+func (im *image) destinations(addr uint64) []routine {
+	if im.stubName(addr) == "" {
+		return []routine{im.routineAt(addr)}
+	}
+	code, le := im.file.At(addr), binary.LittleEndian
+	if len(code) < 12 {
+		return nil
+	}
+	if im.arch == archARM64 {
+		if le.Uint32(code) == 0xd503245f { // bti c
+			code, addr = code[4:], addr+4
+		}
+		adrp, ldr := le.Uint32(code), le.Uint32(code[4:])
+		pages := int64(int32(adrp>>5<<13)>>11) | int64(adrp>>29&3)
+		return im.imported(addr&^0xfff + uint64(pages<<12) + 8*uint64(ldr>>10&0xfff))
+	}
+	if at := strings.Index(string(code[:7]), "\xff\x25"); at >= 0 && im.arch == archAMD64 { // jmp *slot(%rip)
+		return im.imported(addr + uint64(at) + 6 + uint64(int32(le.Uint32(code[at+2:]))))
+	}
+	return nil
+}
+
+// imported returns the functions that the loader may have put in a slot.
+func (im *image) imported(slot uint64) (found []routine) {
+	name, addr := im.file.Import(slot)
+	if name == "" && addr != 0 {
+		return []routine{im.routineAt(addr)}
+	}
+	for _, other := range im.resolver.images {
+		if name != "" && other.usable() {
+			for _, start := range other.exports.get(other.readExports)[name] {
+				found = append(found, other.routineAt(start))
+			}
+		}
+	}
+	return found
+}
+
+func (im *image) readExports() map[string][]uint64 {
+	exports := map[string][]uint64{}
+	for symbol := range im.file.Functions(elf.SHT_DYNSYM).All() {
+		exports[symbol.Name] = append(exports[symbol.Name], symbol.Start)
+	}
+	return exports
+}
+
+// jumps lists the branches that leave a routine.
+func (r routine) jumps() []jump {
+	im := r.image
+	if jumps, known := im.jumps[r.start]; known {
+		return jumps
+	}
+	var jumps []jump
+	body, code := im.extent(r.start), im.file.At(r.start)
+	code = code[:min(uint64(len(code)), body.end-body.start)]
+	for at := r.start; len(code) > 0; {
+		length, b := im.arch.branch(code)
+		at, code = at+length, code[min(length, uint64(len(code))):]
+		switch target := at + uint64(b.distance); {
+		case b.direct && (target < body.start || target >= body.end) && im.file.At(target) != nil:
+			jumps = append(jumps, jump{at - 1, im.destinations(target)})
+		case b.slot:
+			jumps = append(jumps, jump{at - 1, im.imported(target)})
+		case b.computed:
+			jumps = append(jumps, jump{from: at - 1})
+		}
+	}
+	if im.jumps == nil {
+		im.jumps = map[uint64][]jump{}
+	}
+	im.jumps[r.start] = jumps
+	return jumps
+}
+
+// A branch goes a distance from its end, or to the address in a slot at that distance, or to one
+// that it has computed. The zero branch is any other instruction.
+type branch struct {
+	direct, slot, computed bool
+	distance               int64
+}
+
+func (a *arch) branch(code []byte) (length uint64, b branch) {
+	if a == archARM64 {
+		if len(code) < 4 {
+			return 4, b
+		}
+		switch op := binary.LittleEndian.Uint32(code); {
+		case op>>26 == 0x05: // b
+			return 4, branch{direct: true, distance: int64(int32(op<<6)>>4) - 4}
+		case op&0xfffffc1f == 0xd61f0000: // br
+			return 4, branch{computed: true}
+		}
+		return 4, b
+	}
+	inst, err := decode(code, a.word)
+	if err != nil {
+		return 1, b
+	}
+	distance, relative := inst.Args[0].(x86asm.Rel)
+	memory, _ := inst.Args[0].(x86asm.Mem)
+	switch {
+	case relative && inst.Op != x86asm.CALL:
+		b = branch{direct: true, distance: int64(distance)}
+	case inst.Op == x86asm.JMP && memory.Base == x86asm.RIP:
+		b = branch{slot: true, distance: int64(int32(memory.Disp))}
+	case inst.Op == x86asm.JMP:
+		b.computed = true
+	}
+	return uint64(inst.Len), b
+}
