@@ -104,7 +104,7 @@ func (a *analysis) report(r report) {
 	if len(r.blamed) > 0 {
 		finding.Fix = r.fix.in(r.blamed[0].Language)
 	}
-	if lines := r.blamed.foreground().byLine(); len(lines) > 0 {
+	if lines := r.blamed.blamable().byLine(); len(lines) > 0 {
 		at := lines[0][0]
 		finding.Function, finding.File, finding.Line = at.Function, at.File, at.Line
 		finding.Fix = r.fix.in(at.Language)

@@ -8,14 +8,19 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
-// minForwardedBytes is the mean size below which splicing costs more than the copies that it saves.
-const minForwardedBytes = 2048
+const (
+	// minForwardedBytes is the mean size below which splicing costs more than the copies that it saves.
+	minForwardedBytes = 2048
+	// minForwardedShare of a line's writes leaves out a program that frames the data, as tar does.
+	minForwardedShare = 0.9
+)
 
 // copyThroughUser finds data that is read only to be written again.
 func copyThroughUser(a *analysis) {
 	reads := a.all.calls(readCalls...)
-	candidates := a.open.calls(writeCalls...).mostly(profile.TraitForwarded).where(func(s *profile.Site) bool {
-		return s.Bytes >= minForwardedBytes*s.Count && kindOf(s) != descriptor.UDP
+	candidates := a.open.calls(writeCalls...).where(func(s *profile.Site) bool {
+		return float64(s.Traits[profile.TraitForwarded]) >= minForwardedShare*float64(s.Count) &&
+			s.Bytes >= minForwardedBytes*s.Count && kindOf(s) != descriptor.UDP
 	})
 	for _, writes := range candidates.byLine() {
 		n := writes.showing(profile.TraitForwarded)
@@ -24,8 +29,10 @@ func copyThroughUser(a *analysis) {
 		if sources.bytes() < bytes/2 {
 			sources = reads
 		}
-		// The read goes away, and the write's way in and out. The write's work remains.
-		saving := a.cost(sources)*min(bytes/max(sources.bytes(), 1), 1) + n*a.Prices.SyscallNS
+		// Both calls and one copy go away. The cheaper call is the one that does little but copy:
+		// the other also starts disk I/O or allocates pages, which remains.
+		readNS := a.cost(sources) * min(bytes/max(sources.bytes(), 1), 1)
+		saving := min(readNS, a.costOfSome(writes, n)) + n*a.Prices.SyscallNS
 		if n < minPerObject || !a.worth(saving) {
 			continue
 		}

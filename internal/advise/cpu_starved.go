@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	minStarvedNS = 200e6
-	// minRunnableShare is of the time that the threads ran, and of the recording.
-	minRunnableShare  = 0.5
+	minRunnableNS     = 300e6
+	minRunnableRatio  = 0.75 // to the time that the threads ran
+	minRunnableShare  = 0.4  // of the recording
+	minThrottledNS    = 100e6
 	minThrottledShare = 0.1 // of the recording
 	// minTurnNS is the mean wait for a CPU below which threads are only handing work to each other.
 	minTurnNS = 200e3
@@ -19,7 +20,7 @@ const (
 // cpuStarved finds threads that were ready to run and had no CPU.
 func cpuStarved(a *analysis) {
 	duration := float64(a.DurationNS)
-	if throttled := float64(profile.Value(a.ThrottledNS)); throttled >= minStarvedNS/2 && throttled >= minThrottledShare*duration {
+	if throttled := float64(profile.Value(a.ThrottledNS)); throttled >= minThrottledNS && throttled >= minThrottledShare*duration {
 		a.report(report{
 			rule:    "cpu-starved",
 			summary: fmt.Sprintf("the cgroup's CPU quota held the threads back for %s in a run of %s", units.Duration(throttled), units.Duration(duration)),
@@ -33,7 +34,7 @@ func cpuStarved(a *analysis) {
 		return
 	}
 	runnable, turns := float64(t.RunnableNS), float64(max(switches.Voluntary+switches.Involuntary, 1))
-	if runnable < minStarvedNS || runnable < minRunnableShare*max(float64(t.OnCPUNS), duration) || runnable/turns < minTurnNS {
+	if runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
 		return
 	}
 	wanted := (runnable + float64(t.OnCPUNS)) / max(duration, 1)

@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/toll"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 const (
-	minBusyNS = 100e6
+	minBusyNS       = 100e6
+	maxSyscallShare = 0.1 // of a thread's CPU time
 	// A thread is disturbed at this share of its CPU time, or at this many interrupts for each
 	// second of it, which is five times the fastest tick.
 	minInterruptShare = 0.05
@@ -20,6 +22,8 @@ const (
 
 // interrupted finds the thread that is busy in user space and loses most to interrupts.
 func interrupted(a *analysis) {
+	// Shootdowns that come from the process's own unmapping are part of that finding.
+	churns := slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Rule == "map-churn" })
 	var worst *profile.Thread
 	var worstCount, worstNS int64
 	for i := range a.Threads {
@@ -29,16 +33,15 @@ func interrupted(a *analysis) {
 		}
 		var count, ns int64
 		for _, row := range t.Interrupts {
-			// Shootdowns come from the process's own unmapping, which map-churn explains.
-			if row.Name != profile.InterruptTLBShootdown && row.Name != profile.InterruptCallFunction {
+			if !churns || row.Name != profile.InterruptTLBShootdown && row.Name != profile.InterruptCallFunction {
 				count, ns = count+row.Count, ns+row.NS
 			}
 		}
 		// A thread that makes calls raises softirqs itself: sending on loopback runs the receiving too.
-		calls, _ := t.Total(profile.KindSyscall)
 		onCPU := float64(t.Time.OnCPUNS)
+		inUserSpace := toll.Of(&t.Counts, a.Prices).SyscallNS <= maxSyscallShare*onCPU
 		disturbed := float64(ns) >= minInterruptShare*onCPU || float64(count)*1e9 >= minInterruptRate*onCPU
-		if disturbed && count >= minEvents && 2*calls < count && ns >= worstNS {
+		if disturbed && count >= minEvents && inUserSpace && ns >= worstNS {
 			worst, worstCount, worstNS = t, count, ns
 		}
 	}

@@ -43,20 +43,10 @@ func lockContention(a *analysis) {
 		}
 		reportLock(a, lock, users, summary)
 	}
-	// A goroutine waits for a sync.Mutex without a call. What shows is the thread woken to run it.
-	for _, wakes := range futexes.mostly(profile.TraitWake).where(unlocksGoMutex).byLine() {
-		if wakes.count() >= minLockWaits {
-			reportLock(a, wakes, wakes, a.amount(wakes.count(), "futex call", wakes)+" woke a thread for a goroutine that waited for a mutex")
-		}
-	}
 }
 
 func waitsForWork(s *profile.Site) bool {
-	return within(s, "cond_", "Condvar", "condition_variable", "sem_", "barrier", "Barrier", "park", "pthread_join")
-}
-
-func unlocksGoMutex(s *profile.Site) bool {
-	return s.Language == "go" && within(s, "Mutex).unlockSlow", "RWMutex).Unlock", "RWMutex).rUnlockSlow")
+	return within(s, "cond_", "Condvar", "condition_variable", "sem_", "barrier", "Barrier", "thread::park", "pthread_join")
 }
 
 func reportLock(a *analysis, blamed, users sites, summary string) {
@@ -77,7 +67,6 @@ func reportLock(a *analysis, blamed, users sites, summary string) {
 		rule: "lock-contention", savingNS: saving, blamed: blamed, also: users, summary: summary,
 		fix: fix{
 			general: "Hold the lock for less, with no I/O under it, or split what it guards so that each thread has its own part.",
-			golang:  "Hold the mutex for less, with no I/O under it, shard what it guards, or use sync/atomic for a counter.",
 			c:       "Hold the mutex for less, with no I/O under it, give each thread its own part of the data, or use an atomic for a counter.",
 			rust:    "Drop the guard sooner, with no I/O under it, shard what it guards, or use std::sync::atomic for a counter.",
 		},

@@ -40,8 +40,8 @@ func mapChurn(a *analysis) {
 		}
 	}
 	// The line that allocates is the one to change. An allocator may release on behalf of any line.
-	blamed := maps.foreground()
-	for _, next := range []sites{releases.foreground(), faults} {
+	blamed := maps.blamable()
+	for _, next := range []sites{releases.blamable(), faults} {
 		if blamed.count() < cycles/2 {
 			blamed = next
 		}

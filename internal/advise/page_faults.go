@@ -10,7 +10,7 @@ import (
 const (
 	// Every program faults its memory in once, so first touches have higher thresholds than most.
 	minFirstTouches    = 10_000
-	minFirstTouchShare = 0.15
+	minFirstTouchShare = 0.1
 	// prefaultSaves is the part of a fault's price that is the trap. Clearing the page remains.
 	prefaultSaves = 0.5
 
@@ -22,7 +22,7 @@ const (
 func pageFaults(a *analysis) {
 	for _, faults := range a.open.of(profile.KindFault, "major").byLine() {
 		waitNS := faults.waitNS()
-		if faults.count() < minMajorFaults || a.Totals.Time != nil && waitNS < minMajorShare*a.elapsedNS {
+		if faults.count() < minMajorFaults || a.Totals.Time != nil && waitNS < max(minSlowNS, minMajorShare*a.elapsedNS) {
 			continue
 		}
 		summary := a.amount(faults.count(), "major fault", faults) + " read their page from a disk"
@@ -49,7 +49,7 @@ func pageFaults(a *analysis) {
 			fix: fix{
 				general: "Use the same memory again, fault it in at once (MAP_POPULATE, or mlock), or ask for huge pages (MADV_HUGEPAGE).",
 				golang: "Use the same memory again (sync.Pool), or take it from hot.Alloc (github.com/ringtoll/ringtoll/hot), " +
-					"which faults it in at once.",
+					"which asks for huge pages and faults them in at once.",
 			},
 			catch: "All of the memory is then resident from the start, used or not, and finding a huge page can stall.",
 		}

@@ -35,6 +35,14 @@ func (all sites) foreground() sites {
 	return all.where(func(s *profile.Site) bool { return !s.Background })
 }
 
+// blamable leaves out the sites that lie wholly in Go's runtime and standard library, which no user can change.
+func (all sites) blamable() sites {
+	return all.foreground().where(func(s *profile.Site) bool {
+		return s.Language != "go" || len(s.Stack) == 0 ||
+			slices.ContainsFunc(s.Stack, func(f profile.Frame) bool { return f.Origin != profile.OriginRuntime })
+	})
+}
+
 // mostly selects the sites at which at least half of the crossings show a trait.
 func (all sites) mostly(trait profile.Trait) sites {
 	return all.where(func(s *profile.Site) bool { return mostly(s, trait) })
@@ -126,10 +134,10 @@ func (all sites) threadNames() map[string]bool {
 	return names
 }
 
-// within reports whether a function whose name holds one of the words is on a site's stack.
+// within reports whether a site's stack has a function, not of the user's, whose name holds one of the words.
 func within(s *profile.Site, words ...string) bool {
 	return slices.ContainsFunc(s.Stack, func(f profile.Frame) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.Function, word) })
+		return f.Origin != profile.OriginOwn && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.Function, word) })
 	})
 }
 

@@ -12,8 +12,10 @@ import (
 const (
 	minSpawns = 100
 	// A process or thread that uses more CPU time than this did work that outweighs its start.
-	briefProcessNS = 5e6
-	briefThreadNS  = 500e3
+	briefProcessNS = 10e6
+	briefThreadNS  = 1e6
+	// minSpawnShare of the CPU time leaves out a build, where each compiler has a few brief helpers.
+	minSpawnShare = 0.1
 	// maxPerSpawn is how many crossings a site can make for each spawn and still be part of starting it.
 	maxPerSpawn = 64
 )
@@ -39,8 +41,8 @@ func spawnStorm(a *analysis) {
 	}
 	spawns := a.open.calls(spawnCalls...).foreground()
 	n := min(tasks.count, spawns.count())
-	saving := tasks.cpuNS + a.costOfSome(spawns, n) + a.costOfEach(n, "wait4", "waitid")
-	if n < minSpawns || !a.worth(saving) {
+	saving := tasks.tollNS + a.costOfSome(spawns, n) + a.costOfEach(n, "wait4", "waitid")
+	if n < minSpawns || !a.worth(saving) || saving < minSpawnShare*a.cpuNS {
 		return
 	}
 	name, _ := commonest(tasks.names)
@@ -49,17 +51,15 @@ func spawnStorm(a *analysis) {
 		also: a.open.where(func(s *profile.Site) bool {
 			return float64(s.Count) <= maxPerSpawn*n && (s.Kind != profile.KindSwitch && !slices.Contains(writeCalls, s.Name))
 		}),
-		summary: fmt.Sprintf("%s started and ended, most of them named %s", a.amount(n, noun, nil), name),
+		summary: fmt.Sprintf("%s, most of them named %s, started and soon ended, with ~%s of crossings each",
+			a.amount(n, noun, nil), name, units.Duration(saving/n)),
 		fix: fix{
 			general: "Do the work in this process, or give one child many items.",
 			golang:  "Do the work in Go instead of through os/exec, or give one child many items, as arguments or on its stdin.",
 			c:       "Call a library instead of system, popen or fork, or give one child many items, as arguments or on its stdin.",
 			rust:    "Do the work in Rust instead of through Command, or give one child many items, as arguments or on its stdin.",
 		},
-		catch: "The figure counts all that they did, and the part that was real work remains. State and crashes are no longer kept apart.",
-	}
-	if a.Totals.Time != nil {
-		r.summary += ", after " + units.Duration(tasks.cpuNS/tasks.count) + " of CPU time each"
+		catch: "The figure counts all of their crossings, and the part that was real work remains. State and crashes are no longer kept apart.",
 	}
 	if noun == "thread" {
 		r.fix = fix{
@@ -72,20 +72,21 @@ func spawnStorm(a *analysis) {
 
 // brief sums the tasks that ended after little CPU time.
 type brief struct {
-	count, cpuNS float64
-	names        map[string]int64
+	count, tollNS float64
+	names         map[string]int64
 }
 
 func (b *brief) add(a *analysis, t *profile.Thread, limitNS float64, counted bool) {
 	n := max(t.Merged, 1)
-	cpuNS := toll.Of(&t.Counts, a.Prices).NS()
+	tollNS := toll.Of(&t.Counts, a.Prices).NS()
+	cpuNS := tollNS
 	if t.Time != nil {
 		cpuNS = float64(t.Time.OnCPUNS - t.Time.ObserverNS)
 	}
 	if cpuNS > limitNS*float64(n) {
 		return
 	}
-	b.cpuNS += cpuNS
+	b.tollNS += tollNS
 	if counted {
 		if b.names == nil {
 			b.names = map[string]int64{}
