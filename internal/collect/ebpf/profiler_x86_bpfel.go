@@ -150,6 +150,7 @@ type profilerLiveSummary struct {
 		LifeNs     uint64
 		BlockedNs  uint64
 		RunnableNs uint64
+		SamplingNs uint64
 		Accounting struct {
 			_           structs.HostLayout
 			Minor       uint64
@@ -224,6 +225,7 @@ type profilerSummaryRecord struct {
 	LifeNs     uint64
 	BlockedNs  uint64
 	RunnableNs uint64
+	SamplingNs uint64
 	Accounting struct {
 		_           structs.HostLayout
 		Minor       uint64
@@ -256,11 +258,13 @@ type profilerTaskState struct {
 	RunnableNs             uint64
 	InterruptNs            uint64
 	Blocks                 uint64
+	SamplingNs             uint64
 	EnteredAt              uint64
 	BlockedBefore          uint64
 	RunnableBefore         uint64
 	InterruptBefore        uint64
 	BlocksBefore           uint64
+	SamplingBefore         uint64
 	PreviousCall           uint64
 	ReadBuffer             uint64
 	ReadSize               uint64

@@ -41,7 +41,7 @@ func (s *session) threadRow(thread *follow.Thread, irqNames map[uint32]string) p
 	calls, _ := row.Total(profile.KindSyscall)
 	row.Time = &profile.Time{
 		OnCPUNS: onCPU, BlockedNS: int64(summary.BlockedNs), RunnableNS: int64(summary.RunnableNs),
-		ObserverNS: min(onCPU, calls*s.cost.wholeNS),
+		ObserverNS: min(onCPU, calls*s.cost.wholeNS+int64(summary.SamplingNs)),
 	}
 	counts.calls, counts.events = nil, nil
 	return row

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -26,7 +27,7 @@ import (
 // A session's fields below follower belong to the follower's callbacks until it stops.
 type session struct {
 	mutex    sync.Mutex // orders Snapshot and Stop
-	stopped  bool
+	stopped  atomic.Bool
 	target   target.Target
 	follower *follow.Follower
 
@@ -121,7 +122,7 @@ var errStopped = errors.New("the recording has ended")
 func (s *session) Snapshot() (p *profile.Profile, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.stopped {
+	if s.stopped.Load() {
 		return nil, errStopped
 	}
 	s.follower.Do(func() {
@@ -137,10 +138,9 @@ func (s *session) Snapshot() (p *profile.Profile, err error) {
 func (s *session) Stop() (*profile.Profile, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.stopped {
+	if s.stopped.Swap(true) {
 		return nil, errStopped
 	}
-	s.stopped = true
 	defer s.follower.Close()
 
 	s.follower.Freeze()

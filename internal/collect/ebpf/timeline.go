@@ -15,6 +15,9 @@ const (
 )
 
 func (s *session) tick() {
+	if s.stopped.Load() {
+		return
+	}
 	now := time.Now()
 	if now.Sub(s.marked) >= markInterval && now.Sub(s.follower.Started) >= markInterval {
 		s.marked = now

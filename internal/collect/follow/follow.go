@@ -39,7 +39,7 @@ type Config struct {
 	Record func(kind uint32, thread *Thread, data []byte)
 	// Ended runs when a thread has ended or left the cgroup. It may be nil, as may the others.
 	Ended func(*Thread)
-	// Tick runs after each batch of records, and at least twenty times a second.
+	// Tick runs after each batch of records, and about a hundred times a second.
 	Tick func()
 }
 
@@ -182,7 +182,6 @@ func (f *Follower) Reap() *int {
 func (f *Follower) Stop() error {
 	f.detach()
 	f.requests <- nil
-	_ = f.ring.Flush() // without it, the reader is a little slower to notice
 	f.reading.Wait()
 	return f.readError
 }

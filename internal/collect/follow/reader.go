@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	idleWait = 50 * time.Millisecond
-	// The pause lets records gather, so that the target pays for few wake-ups.
-	batchPause = 4 * time.Millisecond
+	// The ring holds what the busiest target writes in several times this pause.
+	pause = 8 * time.Millisecond
 	// A task that is moved into the cgroup while it sleeps makes no call that would show it.
 	cgroupScanInterval = time.Second
 )
@@ -25,16 +24,16 @@ func (f *Follower) Do(fn func()) {
 		defer close(finished)
 		fn()
 	}
-	_ = f.ring.Flush() // without it, the reader is a little slower to notice
 	<-finished
 }
 
 func (f *Follower) read() {
 	var record ringbuf.Record
-	scanned := time.Now()
+	scanned, rest := time.Now(), time.NewTimer(pause)
+	f.ring.SetDeadline(scanned) // never wait in the ring
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && Value[int64](f, probeVarLiveTasks) == 0
-		handled := f.drain(&record, idleWait)
+		handled := f.drain(&record)
 		if f.config.Tick != nil {
 			f.config.Tick()
 		}
@@ -46,39 +45,36 @@ func (f *Follower) read() {
 			f.fail(err)
 			scanned = time.Now()
 		}
+		if handled < f.ring.BufferSize()/32 {
+			rest.Reset(pause)
+		} else {
+			rest.Reset(0)
+		}
 		select {
 		case request := <-f.requests:
-			f.drain(&record, 0)
+			f.drain(&record)
 			if request == nil {
 				return
 			}
 			request()
-		default:
-			if handled < f.ring.BufferSize()/32 {
-				time.Sleep(batchPause)
-			}
+		case <-rest.C:
 		}
 	}
 }
 
-// drain waits for a record, and handles those that are there by then. It returns their size.
-func (f *Follower) drain(record *ringbuf.Record, wait time.Duration) (handled int) {
-	f.ring.SetDeadline(time.Now().Add(wait))
-	for budget := -1; f.readError == nil && (budget < 0 || handled < budget); {
-		if err := f.ring.ReadInto(record); err != nil {
-			if !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, ringbuf.ErrFlushed) {
-				f.fail(fmt.Errorf("reading the eBPF ring: %w", err))
-			} else if budget < 0 && f.ring.AvailableBytes() > 0 {
-				continue // the error was left over from an earlier wait
-			}
-			break
+// drain handles the records that are there now, and returns their size.
+func (f *Follower) drain(record *ringbuf.Record) (handled int) {
+	for waiting := f.ring.AvailableBytes(); f.readError == nil && handled < waiting; {
+		err := f.ring.ReadInto(record)
+		switch {
+		case err == nil:
+			handled += len(record.RawSample)
+			f.handle(record.RawSample)
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			f.fail(fmt.Errorf("reading the eBPF ring: %w", err))
+		case f.ring.AvailableBytes() == 0:
+			return handled
 		}
-		handled += len(record.RawSample)
-		if budget < 0 {
-			budget = handled + record.Remaining
-			f.ring.SetDeadline(time.Now())
-		}
-		f.handle(record.RawSample)
 	}
 	return handled
 }

@@ -19,7 +19,8 @@ struct task_state {
 
 	// Running sums, and what they were when the current call began.
 	u64 blocked_ns, runnable_ns, interrupt_ns, blocks;
-	u64 entered_at, blocked_before, runnable_before, interrupt_before, blocks_before;
+	u64 sampling_ns; // spent in the hooks on samples, which is neither the target's work nor the kernel's
+	u64 entered_at, blocked_before, runnable_before, interrupt_before, blocks_before, sampling_before;
 
 	u64 previous_call; // its number and first argument, mixed
 	u64 read_buffer, read_size;

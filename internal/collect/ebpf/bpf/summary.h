@@ -5,7 +5,7 @@
 
 struct summary_record {
 	struct record_head head;
-	u64 life_ns, blocked_ns, runnable_ns;
+	u64 life_ns, blocked_ns, runnable_ns, sampling_ns;
 	struct accounting accounting;
 	u64 other_calls, other_errors;
 	u64 seccomp_filters;
@@ -37,7 +37,7 @@ static __always_inline void on_follow(struct task_struct *task, struct task_stat
 	state->voluntary_seen = state->baseline.voluntary;
 	state->activity = task->on_cpu ? RUNNING : sleep_state && sleep_state != TASK_NEW ? BLOCKED : RUNNABLE;
 	state->followed_since = state->activity_since = now;
-	state->blocked_ns = state->runnable_ns = state->other_calls = state->other_errors = 0;
+	state->blocked_ns = state->runnable_ns = state->sampling_ns = state->other_calls = state->other_errors = 0;
 	begin_call(state, now);
 }
 
@@ -51,6 +51,7 @@ static __always_inline u64 summarise(struct task_struct *task, struct task_state
 	record->life_ns = now - state->followed_since;
 	record->blocked_ns = state->blocked_ns + (state->activity == BLOCKED ? spent : 0);
 	record->runnable_ns = state->runnable_ns + (state->activity == RUNNABLE ? spent : 0);
+	record->sampling_ns = state->sampling_ns;
 	read_accounting(task, &record->accounting);
 	record->accounting.minor -= state->baseline.minor;
 	record->accounting.major -= state->baseline.major;
@@ -71,7 +72,7 @@ static __always_inline void on_unfollow(struct task_struct *task, struct task_st
 		return;
 	}
 	summarise(task, state, record, bpf_ktime_get_ns());
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
 // Too large for the stack. Only one reader runs the iterator at a time.

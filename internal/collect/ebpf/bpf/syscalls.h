@@ -107,7 +107,7 @@ __noinline int send_call(struct call_facts *facts)
 	// By now the kernel has touched the path's page, if the call looked at it at all.
 	void *path = (void *)argument(args, shape->path);
 	record->path_size = path && !new_image ? bpf_probe_read_user_str(record->path, sizeof record->path, path) : 0;
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;
 }
 
@@ -146,7 +146,7 @@ static __always_inline u64 time_call(struct task_state *state, struct call_facts
 	facts->wait_ns = state->blocked_ns - state->blocked_before;
 	facts->blocks = state->blocks - state->blocks_before;
 	s64 cpu = duration - facts->wait_ns - (state->runnable_ns - state->runnable_before) -
-		  (state->interrupt_ns - state->interrupt_before);
+		  (state->interrupt_ns - state->interrupt_before) - (state->sampling_ns - state->sampling_before);
 	facts->cpu_ns = cpu > 0 ? cpu : 0;
 	facts->timed = true;
 	return duration;
@@ -158,6 +158,7 @@ static __always_inline void begin_call(struct task_state *state, u64 now)
 	state->runnable_before = state->runnable_ns;
 	state->interrupt_before = state->interrupt_ns;
 	state->blocks_before = state->blocks;
+	state->sampling_before = state->sampling_ns;
 	state->entered_at = now;
 }
 
@@ -217,8 +218,11 @@ static __always_inline void finish_call(struct task_state *state, struct pt_regs
 	if (count <= CALLS_WATCHED_FOR_CALLERS)
 		signature = mix(signature, caller_signature());
 	facts->weight = sample_weight(CROSSING_SYSCALL, signature, duration >= SLOW_CALL_NS, now);
-	if (facts->weight)
+	if (facts->weight) {
+		u64 sampling_since = bpf_ktime_get_ns();
 		send_call(facts);
+		state->sampling_ns += bpf_ktime_get_ns() - sampling_since;
+	}
 }
 
 SEC("tp_btf/sys_enter")

@@ -19,7 +19,7 @@ static __always_inline void send_trap(struct task_struct *task, struct task_stat
 {
 	record->has_stack = send_stack(&state->followed, in_syscall, false);
 	fill_head(&record->head, kind, task, &state->followed);
-	if (!ring_has_room() || bpf_ringbuf_output(&records, record, sizeof *record, 0))
+	if (!ring_has_room() || bpf_ringbuf_output(&records, record, sizeof *record, BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&lost_samples, 1);
 }
 
@@ -48,12 +48,13 @@ static __always_inline int on_fault(u64 *ctx, bool major)
 	state->fault_wait_ns = 0;
 	u64 signature = mix(mix(place_signature(user_regs(task)), caller_signature()), major);
 	record.weight = sample_weight(CROSSING_FAULT, signature, record.wait_ns >= 1000000, record.time);
-	if (!record.weight)
-		return 0;
-	struct mapping mapping;
-	find_mapping(task, record.address, &mapping);
-	record.file_backed = mapping.file != 0;
-	send_trap(task, state, RECORD_FAULT, &record, in_syscall);
+	if (record.weight) {
+		struct mapping mapping;
+		find_mapping(task, record.address, &mapping);
+		record.file_backed = mapping.file != 0;
+		send_trap(task, state, RECORD_FAULT, &record, in_syscall);
+	}
+	state->sampling_ns += bpf_ktime_get_ns() - record.time;
 	return 0;
 }
 

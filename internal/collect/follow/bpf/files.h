@@ -152,7 +152,7 @@ __noinline int send_descriptor(struct followed *followed, u32 fd)
 		read_socket(sock, record);
 	else
 		read_path(task, file, &record->path);
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	*remembered = tag;
 	return true;
 }

@@ -68,7 +68,7 @@ static __always_inline void send_lifecycle(u32 kind, struct task_struct *task, s
 	struct record_head head;
 	fill_head(&head, kind, task, followed);
 	head.detail = detail;
-	if (bpf_ringbuf_output(&records, &head, sizeof head, 0))
+	if (bpf_ringbuf_output(&records, &head, sizeof head, BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&lost_lifecycles, 1);
 }
 

@@ -30,6 +30,8 @@ enum {
 };
 enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 enum { BPF_F_NO_PREALLOC = 1, BPF_F_MMAPABLE = 1 << 10, BPF_LOCAL_STORAGE_GET_F_CREATE = 1, BPF_RB_AVAIL_DATA = 0 };
+// The reader polls. Waking it would take an interrupt, which would land on the target.
+enum { BPF_RB_NO_WAKEUP = 1 };
 enum { TASK_SLEEPING = 3, TASK_NEW = 0x800, PF_EXITING = 0x4, PF_KTHREAD = 0x200000, SIGKILL = 9, MAX_ERRNO = 4095 };
 
 // EXPORT_TYPE keeps a type in the object's BTF, so that bpf2go's -type can generate its Go twin.

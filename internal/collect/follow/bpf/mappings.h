@@ -40,7 +40,7 @@ __noinline int send_mapping(struct followed *followed, struct mapping *mapping)
 	record->path.size = record->path.whole = 0;
 	if (file)
 		read_path(task, file, &record->path);
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;
 }
 

@@ -65,7 +65,7 @@ static __always_inline int copy_stack(struct followed *followed, u32 in_syscall,
 		for (u64 at = 0; at < capacity; at += STACK_CHUNK)
 			bpf_probe_read_user(bytes + at, STACK_CHUNK, (void *)(sp - sp % STACK_CHUNK + at));
 	}
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
 }
 
