@@ -18,6 +18,6 @@ func commands() []*cobra.Command {
 
 		newSeccomp(),
 
-		// version
+		newVersion(),
 	}
 }
