@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +52,7 @@ func runBench(cmd *cobra.Command, options bench.Options, format, output string) 
 			return err
 		}
 	}
-	ctx, stop := measuringContext(cmd)
+	ctx, stop := interruptible(cmd)
 	defer stop()
 	status := statusLine(cmd.ErrOrStderr())
 	options.Progress = func(done, total int, name string) { status(fmt.Sprintf("%3d%% %s", 100*done/total, name)) }
@@ -118,11 +115,6 @@ func cpuListFlag(cmd *cobra.Command, list string) (host.CPUs, error) {
 		return nil, nil
 	}
 	return host.ParseCPUs(list)
-}
-
-// measuringContext ends on Ctrl-C, so that what has been measured can still be reported.
-func measuringContext(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }
 
 // statusLine returns a function that rewrites one line of a terminal, and does nothing elsewhere.

@@ -14,7 +14,7 @@ func commands() []*cobra.Command {
 
 		// check
 
-		newBench(), newBenchChild(), newModel(),
+		newBench(), newBenchChild(), newModel(), newDoctor(), newNoise(), newNoiseChild(),
 
 		newSeccomp(),
 

@@ -16,21 +16,23 @@ type Tree struct{ FS fs.FS }
 // Live returns the running machine's tree.
 func Live() Tree { return Tree{os.DirFS("/")} }
 
+func relative(path string) string { return strings.Trim(path, "/") }
+
 // Text returns a file's contents without the space around them.
 func (t Tree) Text(path string) string {
-	data, _ := fs.ReadFile(t.FS, strings.TrimPrefix(path, "/"))
+	data, _ := fs.ReadFile(t.FS, relative(path))
 	return strings.TrimSpace(string(data))
 }
 
 // Exists reports whether there is such a file, readable or not.
 func (t Tree) Exists(path string) bool {
-	_, err := fs.Stat(t.FS, strings.TrimPrefix(path, "/"))
+	_, err := fs.Stat(t.FS, relative(path))
 	return err == nil
 }
 
 // Names lists a directory, sorted.
 func (t Tree) Names(path string) []string {
-	entries, _ := fs.ReadDir(t.FS, strings.TrimPrefix(path, "/"))
+	entries, _ := fs.ReadDir(t.FS, relative(path))
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
