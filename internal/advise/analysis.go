@@ -59,7 +59,19 @@ func newAnalysis(p *profile.Profile) *analysis {
 
 // worth reports whether a saving is large enough to speak of.
 func (a *analysis) worth(savingNS float64) bool {
-	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && savingNS >= minCoreShare*a.elapsedNS
+	// ptrace stretches a run many times over, so its length says nothing of the program.
+	idle := a.Backend != profile.BackendPtrace && savingNS < minCoreShare*a.elapsedNS
+	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && !idle
+}
+
+// interrupt returns the total of that name, or an empty one.
+func (a *analysis) interrupt(name string) profile.Interrupt {
+	for _, row := range a.Totals.Interrupts {
+		if row.Name == name {
+			return row
+		}
+	}
+	return profile.Interrupt{}
 }
 
 // perSecond is the rate by which a rule judges.

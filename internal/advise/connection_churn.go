@@ -12,6 +12,8 @@ const (
 	minConnections = 200
 	// maxWritesPerConnection is the mean above which connections are being used, not churned.
 	maxWritesPerConnection = 10
+	// packetsPerConnection is what TCP needs to open and close one.
+	packetsPerConnection = 6
 )
 
 // connectionChurn finds connections that are made for a request or two and then closed.
@@ -31,6 +33,9 @@ func connectionChurn(a *analysis) {
 	saving := a.cost(connects) + a.cost(accepts) + a.costOfEach(outgoing, "socket") +
 		a.costOfEach(n, "close", "shutdown", "getsockname", "getpeername", "getsockopt") +
 		a.costOfEach(2*n, "epoll_ctl", "fcntl") + a.costOfEach(5*n, "setsockopt")
+	// Receiving runs in a softirq, outside any call's time. Only what landed on the target's threads is known.
+	packets := packetsPerConnection * max(outgoing, incoming)
+	saving += float64(a.interrupt(profile.SoftIRQPrefix+"NET_RX").NS) * packets / (packets + writes)
 	if !a.worth(saving) {
 		return
 	}

@@ -18,6 +18,17 @@ func (a *analysis) costOfSome(of sites, n float64) float64 {
 	return a.cost(of) * min(n/max(of.count(), 1), 1)
 }
 
+// withColdStarts adds to the cost of n calls that sleep or wake. A woken thread finds its caches
+// cold, which shows as user time: this takes the calls' share of that, up to their own cost.
+func (a *analysis) withColdStarts(costNS, n float64) float64 {
+	calls, _ := a.Totals.Total(profile.KindSyscall)
+	split := toll.SplitOf(&a.Totals, a.Prices)
+	if split == nil {
+		return costNS
+	}
+	return costNS + min(costNS, max(split.UserNS, 0)*min(n/float64(max(calls, 1)), 1))
+}
+
 // costPerCall is the mean cost of the named syscall over the whole target.
 func (a *analysis) costPerCall(name string) float64 {
 	row := a.Totals.Syscall(name)

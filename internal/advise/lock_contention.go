@@ -50,7 +50,7 @@ func waitsForWork(s *profile.Site) bool {
 }
 
 func reportLock(a *analysis, blamed, users sites, summary string) {
-	saving := a.cost(users)
+	saving := a.withColdStarts(a.cost(users), users.count())
 	if !a.worth(saving) {
 		return
 	}

@@ -34,10 +34,8 @@ func mapChurn(a *analysis) {
 	if refaults > 0 {
 		summary += fmt.Sprintf(", at the price of %s%s", faults.tilde(), units.Plural(int64(refaults), "page fault"))
 	}
-	for _, row := range a.Totals.Interrupts {
-		if row.Name == profile.InterruptTLBShootdown && row.Count >= minReleases {
-			summary += "; the threads took " + units.Plural(row.Count, "TLB shootdown")
-		}
+	if shootdowns := a.interrupt(profile.InterruptTLBShootdown).Count; shootdowns >= minReleases {
+		summary += "; the threads took " + units.Plural(shootdowns, "TLB shootdown")
 	}
 	// The line that allocates is the one to change. An allocator may release on behalf of any line.
 	blamed := maps.blamable()

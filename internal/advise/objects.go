@@ -21,7 +21,7 @@ const minPerObject = 100
 
 // isNamed reports whether an object is one thing, and not a stand-in for many.
 func isNamed(o profile.Object) bool {
-	return o.Name != profile.Other && o.Name != profile.UnreadablePath && !strings.HasPrefix(o.Name, profile.UnknownDirectory)
+	return !strings.Contains(o.Name, profile.Other) && o.Name != profile.UnreadablePath && !strings.HasPrefix(o.Name, profile.UnknownDirectory)
 }
 
 // objects sums the sites' named objects, the busiest first.

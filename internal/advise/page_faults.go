@@ -11,8 +11,6 @@ const (
 	// Every program faults its memory in once, so first touches have higher thresholds than most.
 	minFirstTouches    = 10_000
 	minFirstTouchShare = 0.1
-	// prefaultSaves is the part of a fault's price that is the trap. Clearing the page remains.
-	prefaultSaves = 0.5
 
 	minMajorFaults = 100
 	minMajorShare  = 0.05 // of the recording, spent waiting
@@ -40,23 +38,23 @@ func pageFaults(a *analysis) {
 	processes := max(float64(a.Totals.Syscall("execve").Count), 1)
 	for _, faults := range a.open.of(profile.KindFault, "minor").foreground().byLine() {
 		n, cost := faults.count(), a.cost(faults)
-		if n < minFirstTouches*processes || cost < minFirstTouchShare*a.cpuNS || !a.worth(cost*prefaultSaves) {
+		if n < minFirstTouches*processes || cost < minFirstTouchShare*a.cpuNS || !a.worth(cost) {
 			continue
 		}
 		r := report{
-			rule: "page-faults", savingNS: cost * prefaultSaves, blamed: faults,
+			rule: "page-faults", savingNS: cost, blamed: faults,
 			summary: fmt.Sprintf("%s on first touching memory, one page at a time", a.amount(n, "page fault", faults)),
 			fix: fix{
 				general: "Use the same memory again, fault it in at once (MAP_POPULATE, or mlock), or ask for huge pages (MADV_HUGEPAGE).",
 				golang: "Use the same memory again (sync.Pool), or take it from hot.Alloc (github.com/ringtoll/ringtoll/hot), " +
 					"which asks for huge pages and faults them in at once.",
 			},
-			catch: "All of the memory is then resident from the start, used or not, and finding a huge page can stall.",
+			catch: "Only reuse saves all of this: the other ways still clear each page, and keep it resident whether it is used or not.",
 		}
 		if 2*faults.showing(profile.TraitFileBacked) >= n {
 			r.summary = a.amount(n, "page fault", faults) + " on first touching a mapped file"
 			r.fix = fix{general: "Map the file with MAP_POPULATE, or use plain reads for a single pass over it."}
-			r.catch = "Populating reads the whole file, used or not."
+			r.catch = "Populating reads the whole file, used or not, and saves only part of this."
 		}
 		a.report(r)
 	}

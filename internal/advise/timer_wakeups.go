@@ -34,8 +34,8 @@ func reportWakeups(a *analysis, sleeps sites, note string) {
 	looks := a.open.calls().mostly(profile.TraitFoundNothing).where(func(s *profile.Site) bool {
 		return 2*onThreads(s, names) >= s.Count && float64(s.Count) <= maxLooksPerWakeup*n
 	})
-	saving := a.costOfSome(sleeps, n) + a.cost(looks)
-	if saving < minCPUShare*a.cpuNS {
+	saving := a.withColdStarts(a.costOfSome(sleeps, n)+a.cost(looks), n+looks.count())
+	if saving <= 0 || saving < minCPUShare*a.cpuNS {
 		return
 	}
 	summary := a.amount(n, sleeps[0].Name+" call", sleeps) + " ran out a short timeout"

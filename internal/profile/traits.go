@@ -51,6 +51,7 @@ const (
 )
 
 // Other names the site, object or thread name that stands for those which a full table could not hold.
+// In an object's name it replaces only what they do not share: "127.0.0.1:6379->(other)".
 const Other = "(other)"
 
 // UnreadablePath names a path that lay in memory which the collector could not read.

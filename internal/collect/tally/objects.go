@@ -73,10 +73,33 @@ func (o *objects) addToRest(lost *object) {
 	i := slices.IndexFunc(o.rest, func(rest object) bool { return rest.kind == lost.kind })
 	if i < 0 {
 		i = len(o.rest)
-		o.rest = append(o.rest, object{objectID: objectID{kind: lost.kind, name: profile.Other}})
+		o.rest = append(o.rest, object{objectID: objectID{kind: lost.kind, name: lost.name}})
 	}
+	o.rest[i].name = covering(o.rest[i].name, lost.name)
 	o.rest[i].add(lost)
 	clear(o.rest[i].tids[:])
+}
+
+// covering returns a name for two objects, or sets of them, that keeps what they share: one end of
+// a connection, or a directory.
+func covering(a, b string) string {
+	if a == b {
+		return a
+	}
+	if local, remote, connected := strings.Cut(a, "->"); connected {
+		switch otherLocal, otherRemote, _ := strings.Cut(b, "->"); {
+		case local == otherLocal && local != profile.Other:
+			return local + "->" + profile.Other
+		case remote == otherRemote && remote != profile.Other:
+			return profile.Other + "->" + remote
+		}
+		return profile.Other
+	}
+	shared := 0
+	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
+		shared++
+	}
+	return a[:strings.LastIndexByte(a[:shared], '/')+1] + profile.Other
 }
 
 func (o *objects) merge(other *objects) {

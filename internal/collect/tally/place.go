@@ -3,6 +3,7 @@ package tally
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -40,10 +41,22 @@ func locate(resolver *stacks.Resolver, key siteKey) *place {
 	return p
 }
 
+// goPlumbing matches the functions of Go's that say little about why a call was made: first all
+// of them, and then only those that every call passes through.
+var goPlumbing = []*regexp.Regexp{
+	regexp.MustCompile(`^(internal/.*|syscall|runtime|os|net|io|bufio|sync|time)\.`),
+	regexp.MustCompile(`^(internal/.*|syscall)\.`),
+}
+
 // ownFrame returns the innermost frame of the user's, or failing that the nearest thing to one.
 func ownFrame(frames []profile.Frame) profile.Frame {
 	for _, origin := range []profile.Origin{profile.OriginOwn, profile.OriginLibrary} {
 		if i := slices.IndexFunc(frames, func(f profile.Frame) bool { return f.Origin == origin }); i >= 0 {
+			return frames[i]
+		}
+	}
+	for _, plumbing := range goPlumbing {
+		if i := slices.IndexFunc(frames, func(f profile.Frame) bool { return !plumbing.MatchString(f.Function) }); i >= 0 {
 			return frames[i]
 		}
 	}

@@ -121,7 +121,7 @@ func (s *Sites) typeOf(c *Call) *callType {
 	if len(s.types) >= maxCallTypes && strings.HasPrefix(name, "syscall_") {
 		return &callType{CallShape: Shape(""), name: profile.OtherSyscalls}
 	}
-	t := &callType{Shape(name), name, baseName(name), selectors[baseName(name)]}
+	t := &callType{Shape(name), name, baseName(name), profile.Selectors(baseName(name))}
 	s.types[id] = t
 	return t
 }

@@ -167,6 +167,22 @@ func TestObjectNames(t *testing.T) {
 	}
 }
 
+func TestAGoStackWithoutOwnCodeIsNamedAboveThePlumbing(t *testing.T) {
+	for want, functions := range map[string][]string{
+		"net/http.(*conn).serve": {"internal/runtime/syscall/linux.Syscall6", "syscall.write", "net.(*conn).Write", "net/http.(*conn).serve", "runtime.goexit"},
+		"runtime.netpoll":        {"internal/runtime/syscall/linux.Syscall6", "runtime.netpoll", "runtime.schedule"},
+		"mmap":                   {"mmap", "_dl_start"},
+	} {
+		var frames []profile.Frame
+		for _, function := range functions {
+			frames = append(frames, profile.Frame{Function: function, Origin: profile.OriginRuntime})
+		}
+		if got := ownFrame(frames).Function; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestArgsHoldNoPointers(t *testing.T) {
 	s := newSites(t)
 	s.AddCall(call("ioctl", 0, 3, unix.TCGETS, 0x7ffc1000))
@@ -200,6 +216,23 @@ func TestABusyObjectSurvivesACrowdAndSumsHold(t *testing.T) {
 	}
 	if onObjects != calls || onThreads != calls || len(site.Objects) > maxObjects+1 || len(site.Threads) > maxThreadNames+1 {
 		t.Errorf("%d calls on %d objects, %d on %d threads", onObjects, len(site.Objects), onThreads, len(site.Threads))
+	}
+}
+
+func TestTheRestOfTheObjectsKeepWhatTheyShare(t *testing.T) {
+	for pattern, want := range map[string]string{
+		"10.0.0.1:80->10.0.0.2:%d": "10.0.0.1:80->(other)",
+		"10.0.0.2:%d->10.0.0.1:80": "(other)->10.0.0.1:80",
+		"/srv/www/%d/index.html":   "/srv/www/(other)",
+		"pipe:[%d]":                "(other)",
+	} {
+		s := newSites(t)
+		for i := range 100 {
+			s.AddCall(call("read", 1).with(func(c *Call) { c.Object = descriptor.Object{Kind: "any", Name: fmt.Sprintf(pattern, i)} }))
+		}
+		if rest := s.List()[0].Objects[maxObjects]; rest.Name != want || rest.Count != 100-maxObjects {
+			t.Errorf("got %+v, want %s", rest, want)
+		}
 	}
 }
 
