@@ -21,14 +21,22 @@ import (
 	"github.com/ringtoll/ringtoll/internal/pricelist"
 )
 
-// The defaults, which keep a whole price list under 30 seconds, and the limits.
-const (
-	DefaultSamples = 11
-	DefaultTime    = 12 * time.Millisecond
+// DefaultTime is how long a sample takes unless the user says otherwise.
+const DefaultTime = 12 * time.Millisecond
 
+const (
 	maxSamples = 1000
 	maxTime    = 10 * time.Second
 )
+
+// DefaultSamples keeps a whole price list under 30 seconds. A few rows get more samples, or
+// they would all fall within one moment of the machine's mood.
+func DefaultSamples(names []string) int {
+	if chosen, _ := choose(names); len(chosen) <= 10 {
+		return 31
+	}
+	return 11
+}
 
 // Options say what to measure and how.
 type Options struct {
@@ -80,6 +88,7 @@ func Run(ctx context.Context, o Options) (*pricelist.List, error) {
 		return nil, err
 	}
 	tallies := make([]tally, len(chosen))
+	var rivals []float64
 	for i := 0; i < o.Samples*len(chosen) && ctx.Err() == nil; i++ {
 		row, t := chosen[i%len(chosen)], &tallies[i%len(chosen)]
 		if o.Progress != nil {
@@ -90,12 +99,16 @@ func Run(ctx context.Context, o Options) (*pricelist.List, error) {
 		case row.twoCPUs && other < 0:
 			t.add(reading{Skipped: "it needs two CPUs, and only one is available"})
 		default:
+			rivals = append(rivals, otherRunnableTasks())
 			if r := sample(ctx, job{row.name, o.Time, cpu, other, o.Dir}); ctx.Err() == nil {
 				t.add(r)
 			}
 		}
 	}
 	list := pricelist.New(host.Describe())
+	if len(rivals) >= pricelist.MinSamples && median(rivals) >= float64(list.Host.CPUs) {
+		list.Warnings = append(list.Warnings, "other tasks kept every CPU busy, which inflates the switches most")
+	}
 	if ctx.Err() != nil {
 		list.Warnings = append(list.Warnings, "interrupted: the rows have fewer samples than were asked for")
 	} else if o.Samples < pricelist.MinSamples {
@@ -105,6 +118,13 @@ func Run(ctx context.Context, o Options) (*pricelist.List, error) {
 		list.Results = append(list.Results, tallies[i].result(row))
 	}
 	return list, nil
+}
+
+func otherRunnableTasks() float64 {
+	var load float64
+	runnable := 1.0
+	_, _ = fmt.Sscanf(host.Live().Text("/proc/loadavg"), "%f %f %f %f/", &load, &load, &load, &runnable) // else none
+	return runnable - 1
 }
 
 // chooseCPUs prefers the last CPUs, since CPU 0 takes most interrupts, and two that share no core.

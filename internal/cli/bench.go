@@ -30,6 +30,9 @@ func newBench() *cobra.Command {
 				return listBenchmarks(cmd.OutOrStdout(), format, names)
 			}
 			options.Names = names
+			if !cmd.Flags().Changed("samples") {
+				options.Samples = bench.DefaultSamples(names)
+			}
 			if options.CPUs, err = cpuListFlag(cmd, cpus); err != nil {
 				return err
 			}
@@ -39,7 +42,7 @@ func newBench() *cobra.Command {
 	formatFlag(cmd, &format, "go")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "also save the price list to `FILE`, as JSON")
 	cmd.Flags().BoolVar(&list, "list", false, "describe the rows instead of measuring them")
-	cmd.Flags().IntVar(&options.Samples, "samples", bench.DefaultSamples, "take `N` samples of each row")
+	cmd.Flags().IntVar(&options.Samples, "samples", 0, "take `N` samples of each row (default 11, or 31 for up to ten rows)")
 	durationFlag(cmd, &options.Time, "sample-time", "", "how long to measure one sample")
 	cmd.Flags().StringVar(&cpus, "cpu", "", "measure on this CPU; a `LIST` of two also names the other party's")
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "keep scratch files in `DIR`, whose disk prices the major fault")
