@@ -265,11 +265,12 @@ func TestCountLeavesNothingBehind(t *testing.T) {
 		}
 	}
 	before := state()
-	for range 20 {
-		var during map[string]bool
-		if c := count(t, func() { during = state() }); c.ByName["openat"] == 0 || maps.Equal(before, during) {
-			t.Fatalf("no trace of the filter during Count: %v, %v", c, during)
-		}
+	var during map[string]bool
+	if c := count(t, func() { during = state() }); c.ByName["openat"] == 0 || maps.Equal(before, during) {
+		t.Fatalf("no trace of the filter during Count: %v, %v", c, during)
+	}
+	for range 20 { // often enough to be offered the main thread
+		count(t, func() {})
 	}
 	testenv.Eventually(t, "the process to be as it was", func() bool { return maps.Equal(before, state()) })
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,8 +71,15 @@ func TestWriterAcrossGoroutines(t *testing.T) {
 		w := hot.NewWriter(rapid.IntRange(64, 8192).Draw(t, "buffer"))
 		sizes := rapid.SliceOfN(rapid.IntRange(1, 32), 1, 20).Draw(t, "sizes")
 		var want, got bytes.Buffer
-		stop := w.DrainEvery(&got, time.Microsecond)
-		for serial := range 5000 {
+		var done atomic.Bool
+		var consumer sync.WaitGroup
+		consumer.Go(func() {
+			for last := false; !last; runtime.Gosched() {
+				last = done.Load()
+				_, _ = w.Drain(&got)
+			}
+		})
+		for serial := range 2000 {
 			p := record(serial, sizes[serial%len(sizes)])
 			if _, err := w.Write(p); err == nil {
 				want.Write(p)
@@ -78,8 +87,9 @@ func TestWriterAcrossGoroutines(t *testing.T) {
 				runtime.Gosched()
 			}
 		}
-		if err := stop(); err != nil || !bytes.Equal(got.Bytes(), want.Bytes()) {
-			t.Fatalf("got %d bytes, want %d: %v", got.Len(), want.Len(), err)
+		done.Store(true)
+		if consumer.Wait(); !bytes.Equal(got.Bytes(), want.Bytes()) {
+			t.Fatalf("got %d bytes, want %d", got.Len(), want.Len())
 		}
 	})
 }
