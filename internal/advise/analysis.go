@@ -59,8 +59,7 @@ func newAnalysis(p *profile.Profile) *analysis {
 
 // worth reports whether a saving is large enough to speak of.
 func (a *analysis) worth(savingNS float64) bool {
-	// ptrace stretches a run many times over, so its length says nothing of the program.
-	idle := a.Backend != profile.BackendPtrace && savingNS < minCoreShare*a.elapsedNS
+	idle := a.Timed() && savingNS < minCoreShare*a.elapsedNS
 	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && !idle
 }
 

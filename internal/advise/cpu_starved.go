@@ -37,17 +37,18 @@ func cpuStarved(a *analysis) {
 	if runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
 		return
 	}
-	wanted := (runnable + float64(t.OnCPUNS)) / max(duration, 1)
+	wanted, got := (runnable + float64(t.OnCPUNS)) / max(duration, 1), float64(t.OnCPUNS)/max(duration, 1)
 	r := report{
 		rule: "cpu-starved",
 		summary: fmt.Sprintf("the threads waited %s for a CPU and ran for %s: they wanted %.1f CPUs and got %.1f, with %s",
-			units.Duration(runnable), units.Duration(t.OnCPUNS), wanted, float64(t.OnCPUNS)/max(duration, 1),
+			units.Duration(runnable), units.Duration(t.OnCPUNS), wanted, got,
 			units.Plural(switches.Involuntary, "preemption")),
 		fix: fix{general: "Other work is using the CPUs that these threads may run on. Move it or them (taskset, a cpuset), " +
 			"or raise their weight (nice, cpu.weight)."},
 		catch: "This costs latency, not CPU time: a batch job that keeps every CPU busy loses little by it.",
 	}
-	if wanted > 1.2 {
+	// Threads that had a CPU to themselves, or want more than there are, are in each other's way.
+	if wanted > 1.2 && (got > 0.8 || wanted > float64(a.Host.CPUs)) {
 		r.fix.general = "Run no more busy threads than there are CPUs for them, widen their affinity, or move other work off those CPUs."
 	}
 	a.report(r)
