@@ -31,8 +31,8 @@ type Finding struct {
 // rules has the causes before their symptoms: a new process opens files and faults, a new
 // connection makes calls that find nothing, and tiny calls could also be batched or spliced.
 var rules = []func(*analysis){
-	spawnStorm, connectionChurn, slowCall, mapChurn, pageFaults,
-	reopen, smallWrites, smallReads, copyThroughUser, batchableIO,
+	spawnStorm, connectionChurn, mapChurn, pageFaults,
+	reopen, smallWrites, smallReads, copyThroughUser, batchableIO, slowCall,
 	lockContention, timerWakeups, busyPoll, failingCalls, clockSyscall,
 	interruptedCalls, signalStorm, seccompCost, cpuStarved, interrupted,
 }

@@ -101,7 +101,8 @@ var cases = []struct {
 		calls("write", many, small, profile.TraitRepeated).of(5).on("tcp", tcp), calls("read", many/3).of(30).on("tcp", tcp)}},
 	{"a wake-up pipe", "", []sketch{calls("write", many, small).of(1).on("pipe", "p"), calls("read", many, small).of(1).on("pipe", "p")}},
 	{"an eventfd", "", []sketch{calls("write", many, small, profile.TraitRepeated).of(8).on("other", "eventfd")}},
-	{"many tiny files", "", []sketch{calls("write", many, small).of(90).on("file", profile.Other)}},
+	{"many tiny files", "", []sketch{calls("write", many, small).of(90).on("file", profile.Other), calls("openat", many).on("path", profile.Other)}},
+	{"a few dozen logs", "small-writes", []sketch{calls("write", many, small).of(90).on("file", profile.Other), calls("openat", 60)}},
 	{"a synced journal", "slow-call", []sketch{
 		calls("write", 5000, small).of(90).on("file", "/wal"), calls("fsync", 5000).on("file", "/wal"),
 		events(profile.KindSwitch, "fsync", 10_000, 800e6).on("file", "/wal")}},

@@ -63,6 +63,10 @@ func (a *analysis) worth(savingNS float64) bool {
 	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && !idle
 }
 
+func (a *analysis) reported(rule string) bool {
+	return slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Rule == rule })
+}
+
 // interrupt returns the total of that name, or an empty one.
 func (a *analysis) interrupt(name string) profile.Interrupt {
 	for _, row := range a.Totals.Interrupts {

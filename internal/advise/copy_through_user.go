@@ -29,10 +29,13 @@ func copyThroughUser(a *analysis) {
 		if sources.bytes() < bytes/2 {
 			sources = reads
 		}
-		// Both calls and one copy go away. The cheaper call is the one that does little but copy:
-		// the other also starts disk I/O or allocates pages, which remains.
-		readNS := a.cost(sources) * min(bytes/max(sources.bytes(), 1), 1)
-		saving := min(readNS, a.costOfSome(writes, n)) + n*a.Prices.SyscallNS
+		// The read goes away, and the write's way in and out. A read that goes to the disk does more
+		// than copy, and that remains: then the write is the better measure of a copy.
+		copyNS := a.cost(sources) * min(bytes/max(sources.bytes(), 1), 1)
+		if sources.on(descriptor.File).waitNS() > copyNS/10 {
+			copyNS = min(copyNS, a.costOfSome(writes, n))
+		}
+		saving := copyNS + n*a.Prices.SyscallNS
 		if n < minPerObject || !a.worth(saving) {
 			continue
 		}

@@ -37,7 +37,7 @@ func cpuStarved(a *analysis) {
 	if runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
 		return
 	}
-	wanted, got := (runnable + float64(t.OnCPUNS)) / max(duration, 1), float64(t.OnCPUNS)/max(duration, 1)
+	wanted, got := (runnable+float64(t.OnCPUNS))/max(duration, 1), float64(t.OnCPUNS)/max(duration, 1)
 	r := report{
 		rule: "cpu-starved",
 		summary: fmt.Sprintf("the threads waited %s for a CPU and ran for %s: they wanted %.1f CPUs and got %.1f, with %s",

@@ -22,8 +22,12 @@ const (
 
 // interrupted finds the thread that is busy in user space and loses most to interrupts.
 func interrupted(a *analysis) {
-	// Shootdowns that come from the process's own unmapping are part of that finding.
-	churns := slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Rule == "map-churn" })
+	// The interrupts that unmapping or an interval timer brings are part of those findings.
+	explained := map[string]bool{
+		profile.InterruptTLBShootdown: a.reported("map-churn"),
+		profile.InterruptCallFunction: a.reported("map-churn"),
+		profile.InterruptTimer:        a.reported("signal-storm"),
+	}
 	var worst *profile.Thread
 	var worstCount, worstNS int64
 	for i := range a.Threads {
@@ -33,7 +37,7 @@ func interrupted(a *analysis) {
 		}
 		var count, ns int64
 		for _, row := range t.Interrupts {
-			if !churns || row.Name != profile.InterruptTLBShootdown && row.Name != profile.InterruptCallFunction {
+			if !explained[row.Name] {
 				count, ns = count+row.Count, ns+row.NS
 			}
 		}

@@ -9,7 +9,11 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
-const minLockWaits = 200
+const (
+	minLockWaits = 200
+	// minLockWaitShare of the recording, spent waiting, is a finding however little CPU time it takes.
+	minLockWaitShare = 0.1
+)
 
 // lockContention finds futex waits for a lock that several threads want. Idle workers wait on
 // futexes too, but for a condition, a semaphore or a channel.
@@ -51,7 +55,7 @@ func waitsForWork(s *profile.Site) bool {
 
 func reportLock(a *analysis, blamed, users sites, summary string) {
 	saving := a.withColdStarts(a.cost(users), users.count())
-	if !a.worth(saving) {
+	if !a.worth(saving) && blamed.waitNS() < minLockWaitShare*a.elapsedNS {
 		return
 	}
 	var others []string

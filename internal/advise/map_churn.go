@@ -8,7 +8,12 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
-const minReleases = 100
+const (
+	minReleases = 100
+	// A few cycles are enough when they cost this share of the CPU time, as those of a large buffer do.
+	minLargeReleases = 8
+	minLargeShare    = 0.25
+)
 
 // mapChurn finds memory that is given back to the kernel and then taken again, with the faults on it.
 func mapChurn(a *analysis) {
@@ -25,7 +30,8 @@ func mapChurn(a *analysis) {
 	cycles := min(n, maps.count()+faults.count())
 	refaults := faults.showing(profile.TraitRemapped)
 	saving := a.costOfSome(releases, cycles) + a.cost(maps) + a.costOfSome(faults, refaults)
-	if cycles < minReleases || !a.worth(saving) {
+	large := cycles >= minLargeReleases && refaults >= minEvents && saving >= minLargeShare*a.cpuNS
+	if cycles < minReleases && !large || !a.worth(saving) {
 		return
 	}
 

@@ -81,6 +81,19 @@ func onRecurring(s *profile.Site) (n int64) {
 	return n
 }
 
+// onBusyFiles counts those of a site's small calls whose file gets many more, so that a buffer would fill.
+func (a *analysis) onBusyFiles(s *profile.Site) int64 {
+	// A site names only a few objects, but calls that far outnumber the opens must share their files.
+	var opens int64
+	for _, name := range openCalls {
+		opens += a.Totals.Syscall(name).Count
+	}
+	if s.Count >= minPerObject*opens && s.Count >= minEvents {
+		return s.Traits[profile.TraitSmall]
+	}
+	return min(s.Traits[profile.TraitSmall], max(onRecurring(s), s.Traits[profile.TraitRepeated]))
+}
+
 // byObject groups the lines that use one file or socket, since one fix serves them all.
 func (all sites) byObject() []sites {
 	return all.groupBy(func(s *profile.Site) string { return cmp.Or(soleObject(s), lineOf(s)) })
@@ -94,6 +107,11 @@ func (all sites) target() string {
 		return "an unnamed descriptor"
 	case 2*float64(objects[0].Count) > all.count():
 		return objects[0].Name
+	}
+	for _, o := range all[0].Objects {
+		if !isNamed(o) && o.Name != profile.Other && 2*float64(o.Count) > all.count() {
+			return o.Name // such as "/var/log/(other)"
+		}
 	}
 	switch kind := objects[0].Kind; kind {
 	case descriptor.TCP, descriptor.UDP:

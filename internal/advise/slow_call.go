@@ -14,6 +14,9 @@ import (
 const (
 	minSlowNS    = 50e6
 	minSlowShare = 0.2 // of the recording
+	// A loop that syncs is a finding sooner: the next disk may be a hundred times slower.
+	minSyncs     = 20
+	minSyncingNS = 2e6
 	// slowCallNS is the mean wait from which a call other than a sync is slow.
 	slowCallNS = 1e6
 )
@@ -37,12 +40,14 @@ func slowCall(a *analysis) {
 	slices.SortStableFunc(lines, func(x, y sites) int { return cmp.Compare(y.waitNS(), x.waitNS()) })
 	for _, line := range lines {
 		waitNS := line.waitNS()
-		if waitNS < max(minSlowNS, minSlowShare*a.elapsedNS, waits.waitNS()/maxPerRule) {
+		if waitNS < max(minSyncingNS, minSlowShare*a.elapsedNS, waits.waitNS()/maxPerRule) {
 			return
 		}
-		calls := a.all.calls(line[0].Name).where(func(s *profile.Site) bool { return lineOf(s) == lineOf(line[0]) })
+		calls := a.open.calls(line[0].Name).where(func(s *profile.Site) bool { return lineOf(s) == lineOf(line[0]) })
 		isSync := slices.Contains(syncCalls, line[0].Name)
-		if len(calls) == 0 || !isSync && waitNS < slowCallNS*min(calls.count(), line.count()) {
+		slow := waitNS >= minSlowNS && (isSync || waitNS >= slowCallNS*min(calls.count(), line.count()))
+		keepsSyncing := isSync && calls.count() >= minSyncs
+		if len(calls) == 0 || !slow && !keepsSyncing {
 			continue
 		}
 		longest := slices.MaxFunc(line, func(x, y *profile.Site) int { return cmp.Compare(profile.Value(x.MaxNS), profile.Value(y.MaxNS)) })

@@ -13,7 +13,7 @@ func smallReads(a *analysis) {
 	joinable := func(s *profile.Site) int64 {
 		switch kindOf(s) {
 		case descriptor.File:
-			return min(s.Traits[profile.TraitSmall], max(onRecurring(s), s.Traits[profile.TraitRepeated]))
+			return a.onBusyFiles(s)
 		case descriptor.UDP, descriptor.Socket, descriptor.Other:
 			return 0 // Datagrams and events come one to a read.
 		}

@@ -9,8 +9,8 @@ import (
 
 // smallWrites finds tiny writes that a buffer could join.
 func smallWrites(a *analysis) {
-	synced := map[string]int64{}
-	for _, o := range a.all.calls(syncCalls...).objects() {
+	syncs, synced := a.all.calls(syncCalls...), map[string]int64{}
+	for _, o := range syncs.objects() {
 		synced[o.Name] = o.Count
 	}
 	reads := a.all.calls(readCalls...)
@@ -20,10 +20,11 @@ func smallWrites(a *analysis) {
 		var answered sites
 		switch kindOf(s) {
 		case descriptor.File:
-			if 4*synced[soleObject(s)] >= s.Count {
+			// With many files, which of them are synced is not known.
+			if file := soleObject(s); 4*synced[file] >= s.Count || file == "" && 4*syncs.count() >= float64(s.Count) {
 				return 0
 			}
-			return min(s.Traits[profile.TraitSmall], max(onRecurring(s), s.Traits[profile.TraitRepeated]))
+			return a.onBusyFiles(s)
 		case descriptor.Pipe:
 			answered = pipeReads
 		case descriptor.TCP, descriptor.Unix:
