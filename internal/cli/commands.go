@@ -8,7 +8,7 @@ func commands() []*cobra.Command {
 
 		newReport(), newDiff(),
 
-		// why top export
+		newWhy(),
 
 		// trace
 

@@ -1,0 +1,180 @@
+package proc
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Tick is the unit in which stat counts CPU time.
+const Tick = 10 * time.Millisecond
+
+// Stat is the part of a task's stat file that anyone may read.
+type Stat struct {
+	Name string
+	// State is R, S, D, T (stopped), t (traced), Z, X (dead), I (idle kernel thread) or P (parked).
+	State            byte
+	Parent           int
+	Kernel           bool
+	UserTime, System time.Duration
+	// Started tells a task from a later one with the same id.
+	Started uint64
+	// CPU is where the task last ran.
+	CPU int
+}
+
+// Stat reads the task's stat file.
+func (d Dir) Stat() (Stat, error) {
+	text, err := read(d.Path("stat"))
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(text)
+}
+
+func parseStat(text string) (Stat, error) {
+	// The name may itself hold brackets and spaces.
+	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
+	f := strings.Fields(text[end+1:])
+	if open < 0 || end < open || len(f) < 37 {
+		return Stat{}, errors.New("malformed stat file")
+	}
+	const kernelThread = 0x00200000
+	return Stat{
+		Name: text[open+1 : end], State: f[0][0], Parent: integer(f[1]),
+		Kernel:   unsigned(f[6], 10)&kernelThread != 0,
+		UserTime: time.Duration(integer(f[11])) * Tick, System: time.Duration(integer(f[12])) * Tick,
+		Started: unsigned(f[19], 10), CPU: integer(f[36]),
+	}, nil
+}
+
+// Status is what the status file adds to Stat. In a signal set, bit 0 is signal 1.
+type Status struct {
+	Process, Tracer int
+	// IDs are the task's id in each PID namespace, from ours down to its own.
+	IDs     []int
+	Pending uint64
+}
+
+// IDAtDepth returns the task's id in the PID namespace that lies depth levels below ours, or 0.
+func (s Status) IDAtDepth(depth int) int {
+	if depth < len(s.IDs) {
+		return s.IDs[depth]
+	}
+	return 0
+}
+
+// Status reads the task's status file.
+func (d Dir) Status() (Status, error) {
+	text, err := read(d.Path("status"))
+	return parseStatus(text), err
+}
+
+func parseStatus(text string) Status {
+	var ids []int
+	for id := range strings.FieldsSeq(cmp.Or(field(text, "NSpid"), field(text, "Pid"))) {
+		ids = append(ids, integer(id))
+	}
+	return Status{
+		Process: integer(field(text, "Tgid")), Tracer: integer(field(text, "TracerPid")),
+		IDs:     ids,
+		Pending: unsigned(field(text, "SigPnd"), 16) | unsigned(field(text, "ShdPnd"), 16),
+	}
+}
+
+// Progress is how much a thread has run. Two equal readings prove that a thread which was
+// asleep at the first has not run in between.
+type Progress struct {
+	Sleeps, Preemptions uint64
+	OnCPU               time.Duration
+	// LastRan is a reading of the scheduler's clock on the thread's CPU, or 0 if unknown.
+	LastRan time.Duration
+}
+
+// Progress reads the thread's scheduler statistics.
+func (d Dir) Progress() (Progress, error) {
+	if text, err := read(d.Path("sched")); err == nil {
+		return parseSched(text), nil
+	}
+	// Before Linux 6.15 that file needs CONFIG_SCHED_DEBUG.
+	text, err := read(d.Path("status"))
+	if err != nil {
+		return Progress{}, err
+	}
+	stat, err := d.Stat()
+	return Progress{
+		Sleeps:      unsigned(field(text, "voluntary_ctxt_switches"), 10),
+		Preemptions: unsigned(field(text, "nonvoluntary_ctxt_switches"), 10),
+		OnCPU:       stat.UserTime + stat.System,
+	}, err
+}
+
+func parseSched(text string) Progress {
+	text = text[strings.LastIndex(text, "---\n")+1:] // past the name, which can imitate a field
+	milliseconds := func(key string) time.Duration { // always printed with six decimals
+		return time.Duration(integer(strings.Replace(field(text, key), ".", "", 1)))
+	}
+	return Progress{
+		Sleeps:      unsigned(field(text, "nr_voluntary_switches"), 10),
+		Preemptions: unsigned(field(text, "nr_involuntary_switches"), 10),
+		OnCPU:       milliseconds("se.sum_exec_runtime"),
+		LastRan:     milliseconds("se.exec_start"),
+	}
+}
+
+// Call is where a thread that is off its CPU entered the kernel.
+type Call struct {
+	// Number is negative when a fault or an interrupt took it there.
+	Number int
+	Args   [6]uint64
+	SP, PC uint64
+}
+
+// ErrRunning says that a thread has no Call because it is running or ready to.
+var ErrRunning = errors.New("the thread is running")
+
+// Call reads the thread's syscall file, which takes the right to ptrace it.
+func (d Dir) Call() (Call, error) {
+	text, err := read(d.Path("syscall"))
+	if err != nil {
+		return Call{}, err
+	}
+	return parseCall(text)
+}
+
+func parseCall(text string) (Call, error) {
+	f := strings.Fields(text)
+	if len(f) != 3 && len(f) != 9 {
+		return Call{}, ErrRunning
+	}
+	number, err := strconv.Atoi(f[0])
+	call := Call{Number: number, SP: unsigned(f[len(f)-2], 0), PC: unsigned(f[len(f)-1], 0)}
+	for i, arg := range f[1 : len(f)-2] {
+		call.Args[i] = unsigned(arg, 0)
+	}
+	return call, err
+}
+
+// WaitPoint names the kernel function in which the thread sleeps, or is "" if that is hidden.
+func (d Dir) WaitPoint() string {
+	text, _ := read(d.Path("wchan"))
+	if text = strings.TrimSpace(text); text == "0" {
+		return ""
+	}
+	name, _, _ := strings.Cut(text, ".") // the compiler's .isra.0 and the like
+	return name
+}
+
+// KernelStack lists the thread's kernel functions, innermost first. It takes CAP_SYS_ADMIN.
+func (d Dir) KernelStack() ([]string, error) {
+	text, err := read(d.Path("stack"))
+	var functions []string
+	for line := range strings.Lines(text) {
+		_, symbol, _ := strings.Cut(strings.TrimSpace(line), " ")
+		name, _, _ := strings.Cut(symbol, "+")
+		functions = append(functions, name)
+	}
+	return functions, err
+}

@@ -1,0 +1,76 @@
+package why
+
+import (
+	"math"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/proc"
+)
+
+// onRecordLock describes a wait in fcntl, whose struct flock starts with the lock's type.
+func (q *inquiry) onRecordLock(p *process, fd int, command, address uint64) Wait {
+	class := proc.POSIX
+	if command == unix.F_OFD_SETLKW {
+		class = proc.OFD
+	}
+	lockType := p.image.bytes(address, 1)
+	return q.onFileLock(p, fd, class, lockType == nil || lockType[0] == unix.F_WRLCK)
+}
+
+func (q *inquiry) onFileLock(p *process, fd int, class string, exclusive bool) Wait {
+	id, _, _ := proc.Identify(p.dir.Link(fd))
+	wanted := proc.Lock{Class: class, Exclusive: exclusive, PID: p.pid, Inode: id.Inode, Last: math.MaxUint64}
+	// The kernel's list of waiters adds the range. It names processes and not threads, so with
+	// several requests to choose from, none is certain.
+	var requests []proc.Lock
+	for _, lock := range q.fileLocks() {
+		if lock.Waiting && lock.Class == class && lock.Inode == id.Inode && lock.Exclusive == exclusive &&
+			(lock.PID == p.pid || class == proc.OFD) && !slices.Contains(requests, lock) {
+			requests = append(requests, lock)
+		}
+	}
+	if len(requests) == 1 {
+		wanted = requests[0]
+	}
+	return q.onLockRequest(opening{p.pid, fd}, q.descriptors(p.pid)[fd], id, wanted)
+}
+
+// onLockRequest finds who is in the way of wanted. The file's path and id may be unknown.
+func (q *inquiry) onLockRequest(waiter opening, path string, id proc.FileID, wanted proc.Lock) Wait {
+	wait := Wait{
+		Kind: kindFileLock, Object: path, Text: "waits for a lock on " + path, link: ", held by",
+		state: Blocked, urgency: pressing,
+	}
+	blocks := func(lock proc.Lock) bool { return lock.Blocks(wanted) }
+	add := func(holder Holder) {
+		if holder.Name != "" && !slices.Contains(wait.Holders, holder) {
+			wait.Holders = append(wait.Holders, holder)
+		}
+	}
+	// A flock or OFD lock belongs to an open file, which whoever took it may have passed on or
+	// outlived, so the descriptors are the better witness.
+	for _, holder := range q.holders(path, func(o opening) bool {
+		dir := q.dirOf(o.pid)
+		info, _ := dir.FDInfo(o.fd)
+		if o == waiter || !slices.ContainsFunc(info.Locks, blocks) {
+			return false
+		}
+		other, _, _ := proc.Identify(dir.Link(o.fd))
+		return other == id
+	}) {
+		add(holder)
+	}
+	if len(wait.Holders) == 0 || wanted.Class == proc.POSIX {
+		for _, lock := range q.fileLocks() {
+			if lock.PID > 0 && blocks(lock) {
+				add(q.holder(lock.PID))
+			}
+		}
+	}
+	if len(wait.Holders) > 0 {
+		wait.enders = onlyHolders
+	}
+	return wait
+}

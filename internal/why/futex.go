@@ -1,0 +1,210 @@
+package why
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+// Numbers from linux/futex.h.
+const (
+	futexWait     = 0
+	futexLockPI   = 6
+	futexLockPI2  = 13
+	futexPrivate  = 128
+	futexRealtime = 256
+	futexWaiters  = 1 << 31
+	futexTIDMask  = 1<<30 - 1
+
+	// contended is what nearly every library stores in a lock for which someone waits.
+	contended  = 2
+	highestPID = 1 << 22
+)
+
+var parkedByGo = Wait{Kind: kindFutex, Text: "is parked by the Go runtime", state: Idle}
+
+// futexCall holds the arguments: the word's address, and the value at which the caller sleeps.
+type futexCall struct {
+	address   uint64
+	op, value uint32
+}
+
+func (c futexCall) command() uint32 { return c.op &^ (futexPrivate | futexRealtime) }
+func (c futexCall) private() bool   { return c.op&futexPrivate != 0 }
+
+// onFutex tells what a futex is part of. The kernel knows only a word, so the evidence is the
+// memory around that word and the functions on the stack.
+func (q *inquiry) onFutex(t *Thread, call futexCall) Wait {
+	p := t.process
+	if p.image.isGo && !t.hasFrame("pthread_") {
+		return parkedByGo
+	}
+	if owner := p.image.mutexOwner(call); owner != 0 {
+		return q.onOwnedLock(t, call, kindMutex, "mutex "+p.image.variable(call.address), owner)
+	}
+	if other := q.threadKnownAs(p, int(call.value)); other != nil && other != t && !call.private() && t.mayBeJoining() {
+		return Wait{
+			Kind: kindThread, Text: "waits for the end", link: " of", Holders: other.asHolder(),
+			state: Blocked, urgency: idleWithHolder, enders: onlyHolders,
+		}
+	}
+	if t.hasFrame("pthread_rwlock") {
+		return q.onReadWriteLock(t, call)
+	}
+	if owner := q.streamOwner(p, call); owner != 0 {
+		return q.onOwnedLock(t, call, kindLock, "the lock of a stdio stream", owner)
+	}
+
+	wait := Wait{Kind: kindFutex, Object: p.image.variable(call.address), state: Idle}
+	if call.private() {
+		wait.enders = onlySiblings
+	}
+	switch {
+	case t.hasFrame("pthread_cond_", "condition_variable", "Condvar", "condvar", "cnd_wait", "cnd_timedwait"):
+		wait.Text = "waits on a condition variable"
+	case t.hasFrame("sem_wait", "sem_timedwait", "sem_clockwait", "PyThread_acquire_lock"):
+		wait.Text = "waits on a semaphore"
+	case t.hasFrame("pthread_barrier"):
+		wait.Text = "waits at a barrier"
+	case t.hasFrame("pthread_join", "pthread_clockjoin"):
+		wait.Text = "waits for another thread to end"
+	case t.hasFrame("lll_lock_wait", "mutex_lock", "mutex_timedlock", "lock_contended", "pthread_once"),
+		call.command() == futexWait && call.value == contended:
+		return onOwnerlessLock(t, wait)
+	default:
+		wait.Text = "waits to be woken at futex " + wait.Object
+	}
+	return wait
+}
+
+// mutexOwner returns the thread id stored in the glibc mutex that the call waits for, or 0 if
+// the memory does not look like one.
+func (m *image) mutexOwner(call futexCall) int {
+	const knownKinds, mostUsers = 0x3ff, 1 << 16
+	words := m.integers(call.address, 5, 4)
+	if words == nil {
+		return 0
+	}
+	lock, owner, users, kind := words[0], words[2], words[3], words[4]
+	if m.narrow {
+		users, kind = kind, users
+	}
+	switch {
+	case call.command() == futexLockPI || call.command() == futexLockPI2:
+		return int(lock & futexTIDMask)
+	case owner == 0 || owner > highestPID || users == 0 || users > mostUsers || kind&^knownKinds != 0:
+		return 0
+	case lock == contended && call.value == contended, lock == owner|futexWaiters: // the second is a robust one
+		return int(owner)
+	}
+	return 0
+}
+
+// streamOwner reads the lock of a glibc FILE, which names its owner by a pointer to the thread's
+// control block.
+func (q *inquiry) streamOwner(p *process, call futexCall) int {
+	tidOffset := map[string]uint64{"amd64": 0x2d0, "arm64": 0xd0}[runtime.GOARCH]
+	if call.value != contended || p.image.narrow {
+		return 0
+	}
+	if block := p.image.integers(call.address+8, 1, 8); block != nil && block[0] > highestPID {
+		if tid := p.image.integers(block[0]+tidOffset, 1, 4); tid != nil && q.threadKnownAs(p, int(tid[0])) != nil {
+			return int(tid[0])
+		}
+	}
+	return 0
+}
+
+// onReadWriteLock finds the writer that holds a glibc rwlock. Readers are only counted.
+func (q *inquiry) onReadWriteLock(t *Thread, call futexCall) Wait {
+	const writerOffset = 24
+	m := &t.process.image
+	// Waiters sleep on the word at offset 8 or at offset 12 of a lock that is aligned to 8.
+	start := call.address&^7 - 8
+	name := "read-write lock " + m.variable(start)
+	if writer := m.integers(start+writerOffset, 1, 4); writer != nil && writer[0] != 0 && !m.narrow {
+		return q.onOwnedLock(t, call, kindLock, name, int(writer[0]))
+	}
+	return Wait{
+		Kind: kindLock, Object: name, Text: "waits for " + name + ", whose readers are not recorded",
+		state: Blocked, urgency: pressing,
+	}
+}
+
+func (q *inquiry) onOwnedLock(t *Thread, call futexCall, kind, name string, owner int) Wait {
+	wait := Wait{
+		Kind: kind, Object: strings.TrimPrefix(name, "mutex "), Text: "waits for " + name, link: ", held by",
+		state: Blocked, urgency: pressing, enders: onlyHolders,
+	}
+	holder := q.threadKnownAs(t.process, owner)
+	switch {
+	case holder == t && t.interrupted > 0:
+		wait.Text += " inside a signal handler"
+		wait.Holders, wait.link = t.asHolder(), " that interrupted its holder,"
+	case holder != nil && !holder.exited():
+		wait.Holders = holder.asHolder()
+	default:
+		wait.enders = anyone
+		if other, ok := q.threadElsewhere(t.process, owner); ok && !call.private() {
+			wait.Holders, wait.enders = []Holder{other}, onlyHolders
+		} else if ok && other.PID == t.process.stat.Parent {
+			wait.Text += fmt.Sprintf(", which thread %d of its parent held at the fork and nobody will unlock", owner)
+		} else if !ok {
+			wait.Text += fmt.Sprintf(", whose owner (thread %d) has exited without unlocking it", owner)
+		}
+	}
+	return wait
+}
+
+// threadElsewhere finds a thread of any process by the id that p knows it by.
+func (q *inquiry) threadElsewhere(p *process, id int) (Holder, bool) {
+	candidates := []int{id}
+	if p.depth > 0 {
+		candidates = q.threadsInNamespaceOf(p)
+	}
+	for _, tid := range candidates {
+		dir := q.fs.Process(tid)
+		if status, err := dir.Status(); err == nil && status.IDAtDepth(p.depth) == id {
+			stat, err := dir.Stat()
+			return Holder{PID: status.Process, TID: tid, Name: stat.Name}, err == nil && stat.State != 'Z'
+		}
+	}
+	return Holder{}, false
+}
+
+func (q *inquiry) threadsInNamespaceOf(p *process) (tids []int) {
+	namespace := p.dir.Namespace("pid")
+	for _, pid := range q.everyPID() {
+		if dir := q.fs.Process(pid); dir.Namespace("pid") == namespace {
+			some, _ := dir.TIDs()
+			tids = append(tids, some...)
+		}
+	}
+	return tids
+}
+
+// mayBeJoining is false when the stack shows that a futex value only happens to be a thread id.
+func (t *Thread) mayBeJoining() bool {
+	return !t.hasFrame("pthread_cond_", "sem_", "pthread_barrier", "pthread_rwlock", "pthread_mutex")
+}
+
+// innermost is the part of the stack that belongs to the wait itself: the library's frames, up
+// to the first of the program's own.
+func (t *Thread) innermost() []profile.Frame {
+	const depth = 8
+	frames := t.Stack[:min(len(t.Stack), depth)]
+	if t.interrupted > 0 {
+		frames = frames[:min(len(frames), t.interrupted)]
+	}
+	if own := slices.IndexFunc(frames, func(f profile.Frame) bool { return f.Origin == profile.OriginOwn }); own > 0 {
+		frames = frames[:own]
+	}
+	return frames
+}
+
+func (t *Thread) hasFrame(parts ...string) bool {
+	return slices.ContainsFunc(t.innermost(), func(f profile.Frame) bool { return containsAny(f.Function, parts...) })
+}

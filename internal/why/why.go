@@ -1,0 +1,151 @@
+// Package why explains what a live process is waiting for, from the outside.
+//
+// It takes two looks through /proc, a moment apart. The first finds what each thread waits on and
+// who holds that, and goes on to the holders' processes. The second shows who has run in between,
+// which tells spinning from starved, stuck from busy, and a deadlock from a passing cycle.
+// Nothing is attached to, stopped or signalled, and memory is only read.
+package why
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+// DefaultTimeLimit leaves room to answer within a second.
+const DefaultTimeLimit = 750 * time.Millisecond
+
+const (
+	// window is the time between the two looks at the target. It spans two periods of a usual CPU quota.
+	window = 200 * time.Millisecond
+	// shortestWindow is that time for a process that was reached late.
+	shortestWindow = 50 * time.Millisecond
+
+	maxProcesses       = 64
+	maxHoldersFollowed = 8
+	maxMembers         = 32
+	maxChain           = 16
+)
+
+// Options adjust an inquiry.
+type Options struct {
+	// TimeLimit is when to stop reading stacks and searching other processes, and say so.
+	TimeLimit time.Duration
+	// All lists every member of a poll or epoll set.
+	All bool
+	// DebugDirs are searched for separate debug files.
+	DebugDirs []string
+}
+
+// inquiry is the state of one call of Explain.
+type inquiry struct {
+	Options
+	fs       proc.FS
+	deadline time.Time
+	target   *process
+
+	processes map[int]*process // nil for one that could not be read
+	loaded    []*process
+	host      host
+	// unwinder is nil once it has been abandoned for lack of time.
+	unwinder *stacks.Resolver
+	notes    []string
+}
+
+// Explain reports on the process pid, or on the process that has a thread of that id.
+func Explain(pid int, options Options) (*Report, error) {
+	q := newInquiry(proc.Live, options)
+	defer q.close()
+	if err := q.firstLook(pid); err != nil {
+		return nil, err
+	}
+	latest := q.loaded[len(q.loaded)-1]
+	time.Sleep(max(time.Until(q.target.seen.Add(window)), time.Until(latest.seen.Add(shortestWindow))))
+	return q.secondLook()
+}
+
+func newInquiry(fs proc.FS, options Options) *inquiry {
+	return &inquiry{
+		Options: options, fs: fs, deadline: time.Now().Add(options.TimeLimit),
+		processes: map[int]*process{}, host: newHost(), unwinder: stacks.New(stacks.Options{DebugDirs: options.DebugDirs}),
+	}
+}
+
+func (q *inquiry) firstLook(pid int) error {
+	status, err := q.fs.Process(pid).Status()
+	if err != nil {
+		return unreadable(q.fs, pid, err)
+	}
+	if status.Process != pid {
+		q.note("%d is a thread of pid %d, so this report is on that process.", pid, status.Process)
+	}
+	if q.target, err = q.load(status.Process); err != nil {
+		return unreadable(q.fs, pid, err)
+	}
+	q.follow(q.target)
+	return nil
+}
+
+func (q *inquiry) secondLook() (*Report, error) {
+	for _, p := range q.loaded {
+		p.lookAgain(q.fs)
+	}
+	if len(q.target.threads) == 0 {
+		return nil, fmt.Errorf("pid %d (%s) exited while ringtoll was looking at it", q.target.pid, q.target.name)
+	}
+	q.judge()
+	return q.report(q.findDeadlocks()), nil
+}
+
+// follow loads the processes that p waits for, depth first so that the limits cut off the chains
+// that matter least.
+func (q *inquiry) follow(p *process) {
+	for _, t := range mostTellingFirst(p.threads) {
+		if t.State == Idle && p != q.target && len(p.threads) > 1 {
+			continue
+		}
+		for _, holder := range t.Wait.Holders[:min(len(t.Wait.Holders), maxHoldersFollowed)] {
+			if _, tried := q.processes[holder.PID]; tried {
+				continue
+			}
+			if len(q.loaded) == maxProcesses {
+				q.note("Chains were followed through %d processes and no further.", maxProcesses)
+				return
+			}
+			if q.outOfTime("chains were not followed to their end") {
+				return
+			}
+			if other, err := q.load(holder.PID); err == nil {
+				q.follow(other)
+			}
+		}
+	}
+}
+
+func (q *inquiry) close() {
+	if q.unwinder != nil {
+		q.unwinder.Close()
+	}
+	for _, p := range q.loaded {
+		p.image.close()
+	}
+}
+
+// note adds a line to the report, once.
+func (q *inquiry) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(q.notes, text) {
+		q.notes = append(q.notes, text)
+	}
+}
+
+// outOfTime reports whether the time limit has passed, and if so notes what that has cost.
+func (q *inquiry) outOfTime(consequence string) bool {
+	if time.Now().Before(q.deadline) {
+		return false
+	}
+	q.note("Time ran out, so %s. Allow more with --time-limit 10s.", consequence)
+	return true
+}
