@@ -1,6 +1,7 @@
 package why
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -15,6 +16,9 @@ func (q *inquiry) link() {
 	score := func(waiter, t *Thread) int {
 		if t.process == waiter.process {
 			return -1
+		}
+		if t.forever && waiter.forever {
+			return t.weight() + math.MaxInt16 // towards the cycle
 		}
 		return t.weight()
 	}
@@ -46,12 +50,20 @@ func (q *inquiry) markForever() {
 	}
 	for changed := true; changed; {
 		changed = false
-		awake := map[*process]bool{}
+		awake, active := map[*process]bool{}, map[*process]bool{}
 		for t := range q.everyThread {
-			awake[t.process] = awake[t.process] || !t.forever && !t.exited()
+			if !t.forever && !t.exited() {
+				awake[t.process] = true
+				active[t.process] = active[t.process] || t.State != Idle
+			}
 		}
 		for t := range q.everyThread {
-			if t.forever && q.canBeWoken(t, awake) {
+			// Nearly every service has idle threads, and they are not the ones that took a file lock.
+			able := awake
+			if t.Wait.Kind == kindFileLock {
+				able = active
+			}
+			if t.forever && q.canBeWoken(t, able) {
 				t.forever, changed = false, true
 			}
 		}
@@ -98,8 +110,8 @@ func (q *inquiry) cycles() [][]*Thread {
 func (q *inquiry) findDeadlocks() [][]int {
 	const retries, pause = 3, 10 * time.Millisecond
 	for attempt := 0; ; attempt++ {
-		q.link()
 		q.markForever()
+		q.link()
 		still := slices.DeleteFunc(q.cycles(), func(cycle []*Thread) bool { return slices.ContainsFunc(cycle, (*Thread).moved) })
 		doubted := slices.DeleteFunc(slices.Concat(q.cycles()...), func(t *Thread) bool { return !t.moved() })
 		if len(doubted) == 0 || attempt == retries {

@@ -76,12 +76,8 @@ func (q *inquiry) summary(threads []*Thread) string {
 		verdict = "stuck behind a deadlock"
 	case lead.Stuck:
 		verdict = "stuck"
-	case !slices.ContainsFunc(threads, func(t *Thread) bool {
-		return !t.forever || t.moved() || t.Wait.enders == onlyHolders && t.Wait.Kind != kindThread
-	}):
+	case !slices.ContainsFunc(threads, (*Thread).hasHope):
 		return subject + " looks stuck: each of its threads waits for another to wake it, so only a signal can."
-	case lead.State == Sleeping && len(threads) > 1 && p.image.isGo:
-		verdict, lead = "idle", threads[max(slices.IndexFunc(threads, func(t *Thread) bool { return t.State == Idle }), 0)]
 	case lead.State == Blocked:
 		verdict = "waiting"
 	case lead.State == Runnable:
@@ -93,7 +89,7 @@ func (q *inquiry) summary(threads []*Thread) string {
 		who = lead.title(p)
 		alike := 0
 		for _, t := range threads[1:] {
-			if t != lead && t.State == lead.State && t.Wait.Text == lead.Wait.Text && !t.deadlocked {
+			if t.State == lead.State && t.Wait.Text == lead.Wait.Text && !t.deadlocked {
 				alike++
 			}
 		}
@@ -104,12 +100,20 @@ func (q *inquiry) summary(threads []*Thread) string {
 	return fmt.Sprintf("%s is %s: %s %s.", subject, verdict, who, lead.story())
 }
 
+// hasHope is false for a thread that only its siblings could wake, when they all wait likewise.
+func (t *Thread) hasHope() bool {
+	return !t.forever || t.moved() || t.Wait.Kind != kindThread && t.Wait.Kind != kindFutex
+}
+
 // story tells what t waits for, what that waits for, and so on to the end.
 func (t *Thread) story() string {
 	var text strings.Builder
 	last := t
 	text.WriteString(t.step())
 	for _, next := range t.chain() {
+		if next.State == Idle && next.next == t {
+			return text.String() + ", which is idle"
+		}
 		if next.State == Idle {
 			return text.String() + ", which is idle (it " + next.Wait.Text + ")"
 		}
@@ -117,10 +121,10 @@ func (t *Thread) story() string {
 		last = next
 	}
 	switch {
-	case last.next == nil || last.deadlocked && len(t.chain()) < maxChain || t.State == Idle:
+	case last.next == nil:
 	case len(t.chain()) == maxChain:
 		text.WriteString(", and so on")
-	case last.next.State != Zombie && last.State != Zombie && last.State != Traced && last.next.State != Traced:
+	case !last.deadlocked && last.State == Blocked && last.next.State == Blocked:
 		text.WriteString(", a circle that a timeout or another thread may yet break")
 	}
 	return text.String()

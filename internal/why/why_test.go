@@ -321,7 +321,8 @@ func TestOtherBuilds(t *testing.T) {
 			if c.flag == "-m32" && runtime.GOARCH != "amd64" {
 				t.Skip("needs x86")
 			}
-			await(t, stage(t, c.scene, c.flag), c.verdict)
+			// Without gcc-multilib, -m32 does not find the kernel's headers by itself.
+			await(t, stage(t, c.scene, c.flag, "-idirafter", "/usr/include/x86_64-linux-gnu"), c.verdict)
 		})
 	}
 }

@@ -47,9 +47,13 @@ static pid_t child(const char *name) {
 }
 
 static pthread_t spawn(const char *name, void *(*run)(void *), void *arg) {
+	// A thread inherits its name. pthread_setname_np would need a /proc of our own PID namespace.
 	pthread_t thread;
+	char own[16];
+	prctl(PR_GET_NAME, own);
+	prctl(PR_SET_NAME, name);
 	MUST(-pthread_create(&thread, NULL, run, arg));
-	pthread_setname_np(thread, name);
+	prctl(PR_SET_NAME, own);
 	return thread;
 }
 
@@ -111,7 +115,6 @@ static void relock(void) { pthread_mutex_lock(&accounts); pthread_mutex_lock(&ac
 static void forked(void) { after_holder(); if (!child("forked")) pthread_mutex_lock(&accounts); wait(NULL); }
 static void contended(void) { for (int i = 0; i < 3; i++) spawn("worker", contend, NULL); pause(); }
 static void unwoken(void) { pthread_join(spawn("worker", idle, NULL), NULL); }
-static void leaderless(void) { spawn("holder", hold_and_nap, NULL); spawn("forward", lock_forward, NULL); pthread_exit(NULL); }
 
 static void special_mutex(int (*set)(pthread_mutexattr_t *, int), int value) {
 	pthread_mutexattr_t attributes;
@@ -228,6 +231,8 @@ static int pipe_to(const char *name, int ours) {
 
 static void pipe_read(void) { receive(pipe_to("writer", 0)); }
 static void pipe_write(void) { flood(pipe_to("reader", 1)); }
+THREAD(survivor) { pipe_read(); return NULL; }
+static void leaderless(void) { spawn("survivor", survivor, NULL); pthread_exit(NULL); }
 static void fifo_open(void) { MUST(mkfifo("queue", 0600)); open("queue", O_RDONLY); }
 
 static void selecting(void) {
