@@ -16,15 +16,19 @@ func (d Dir) Descriptors() (map[int]string, error) {
 	}
 	defer dir.Close()
 	names, err := dir.Readdirnames(-1)
+	texts, errs, dirFD := make([]string, len(names)), make([]error, len(names)), int(dir.Fd())
+	InParallel(names, func(i int, name string) {
+		var buffer [unix.PathMax]byte
+		n, err := unix.Readlinkat(dirFD, name, buffer[:])
+		texts[i], errs[i] = string(buffer[:max(n, 0)]), err
+	})
 	links := make(map[int]string, len(names))
-	buffer, dirFD := make([]byte, unix.PathMax), int(dir.Fd())
-	for _, name := range names {
-		n, err := unix.Readlinkat(dirFD, name, buffer)
-		if os.IsPermission(err) {
-			return nil, err
+	for i, name := range names {
+		if os.IsPermission(errs[i]) {
+			return nil, errs[i]
 		}
-		if err == nil {
-			links[integer(name)] = string(buffer[:n])
+		if errs[i] == nil {
+			links[integer(name)] = texts[i]
 		}
 	}
 	return links, err

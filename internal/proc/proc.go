@@ -7,6 +7,7 @@ package proc
 import (
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,12 +74,33 @@ func numbersIn(path string) ([]int, error) {
 	return numbers, err
 }
 
+// InParallel calls do for each item, on a few CPUs if there are enough items to repay that.
+func InParallel[T any](items []T, do func(int, T)) {
+	const fewestEach, mostWorkers = 64, 4
+	var workers sync.WaitGroup
+	each := max(fewestEach, len(items)/min(runtime.GOMAXPROCS(0), mostWorkers)+1)
+	for first := 0; first < len(items); first += each {
+		workers.Go(func() {
+			for i := first; i < min(first+each, len(items)); i++ {
+				do(i, items[i])
+			}
+		})
+	}
+	workers.Wait()
+}
+
 const bufferSize = 4096
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // read is os.ReadFile without its stat and poller calls, which would double the cost.
-func read(path string) (string, error) {
+func read(path string) (string, error) { return readFile(path, false) }
+
+// readRecord is read for a file that the kernel writes out in one piece, so that a short read
+// means its end.
+func readRecord(path string) (string, error) { return readFile(path, true) }
+
+func readFile(path string, onePiece bool) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return "", &os.PathError{Op: "open", Path: path, Err: err}
@@ -94,7 +116,8 @@ func read(path string) (string, error) {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			return "", &os.PathError{Op: "read", Path: path, Err: err}
-		case n == 0:
+		case n == 0, onePiece && n < bufferSize:
+			text.Write(buffer[:n])
 			return text.String(), nil
 		default:
 			text.Write(buffer[:n])

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	schedText = "x\nse.exec_start (9, #threads: 1)\n--------\nse.exec_start   :   573323.877911\n" +
+	schedText = "x\nse.exec_start (9, #threads: 1)\n------------------------------\nse.exec_start   :   573323.877911\n" +
 		"se.sum_exec_runtime :  0.192014\nnr_voluntary_switches : 3\nnr_involuntary_switches : 4\n"
 	locksText = "1: POSIX  ADVISORY  WRITE 77 fd:01:1234 7 7\n1:  -> OFDLCK ADVISORY  READ -1 fd:01:1234 0 EOF\n2: FLOCK  ADVISORY  READ 78 00:2f:9 0 EOF\n"
 	mountText = "30 1 0:26 /pod /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n31 1 0:27 / /sys/fs/cgroup/unified rw shared:4 - cgroup2 cgroup2 rw\n"

@@ -27,7 +27,7 @@ type Stat struct {
 
 // Stat reads the task's stat file.
 func (d Dir) Stat() (Stat, error) {
-	text, err := read(d.Path("stat"))
+	text, err := readRecord(d.Path("stat"))
 	if err != nil {
 		return Stat{}, err
 	}
@@ -95,7 +95,7 @@ type Progress struct {
 
 // Progress reads the thread's scheduler statistics.
 func (d Dir) Progress() (Progress, error) {
-	if text, err := read(d.Path("sched")); err == nil {
+	if text, err := readRecord(d.Path("sched")); err == nil {
 		return parseSched(text), nil
 	}
 	// Before Linux 6.15 that file needs CONFIG_SCHED_DEBUG.
@@ -111,9 +111,17 @@ func (d Dir) Progress() (Progress, error) {
 	}, err
 }
 
+// StillAt reports, more cheaply than Progress could, that a thread which was asleep at an
+// earlier reading has not run since. It may say false for one that has not.
+func (d Dir) StillAt(earlier Progress) bool {
+	text, _ := readRecord(d.Path("schedstat"))
+	onCPU, _, _ := strings.Cut(text, " ")
+	return earlier.LastRan != 0 && earlier.OnCPU != 0 && time.Duration(integer(onCPU)) == earlier.OnCPU
+}
+
 func parseSched(text string) Progress {
-	text = text[strings.LastIndex(text, "---\n")+1:] // past the name, which can imitate a field
-	milliseconds := func(key string) time.Duration { // always printed with six decimals
+	_, text, _ = strings.Cut(text, "\n--------------------") // past the name, which can imitate a field
+	milliseconds := func(key string) time.Duration {         // always printed with six decimals
 		return time.Duration(integer(strings.Replace(field(text, key), ".", "", 1)))
 	}
 	return Progress{
@@ -137,7 +145,7 @@ var ErrRunning = errors.New("the thread is running")
 
 // Call reads the thread's syscall file, which takes the right to ptrace it.
 func (d Dir) Call() (Call, error) {
-	text, err := read(d.Path("syscall"))
+	text, err := readRecord(d.Path("syscall"))
 	if err != nil {
 		return Call{}, err
 	}
@@ -159,7 +167,7 @@ func parseCall(text string) (Call, error) {
 
 // WaitPoint names the kernel function in which the thread sleeps, or is "" if that is hidden.
 func (d Dir) WaitPoint() string {
-	text, _ := read(d.Path("wchan"))
+	text, _ := readRecord(d.Path("wchan"))
 	if text = strings.TrimSpace(text); text == "0" {
 		return ""
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,9 +23,10 @@ type process struct {
 	dir     proc.Dir // of that thread
 	threads []*Thread
 	byTID   map[int]*Thread
+	// seen is when the first look at it began.
+	seen time.Time
 	// depth is how many PID namespaces lie between ours and the process's.
 	depth int
-	seen  time.Time
 	image image
 	// sealed is set when reading the process's memory would hang us too.
 	sealed bool
@@ -69,7 +68,7 @@ func (q *inquiry) load(pid int) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pid: pid, name: stat.Name, stat: stat, live: pid, byTID: map[int]*Thread{}, epollSets: map[int]Wait{}}
+	p := &process{pid: pid, name: stat.Name, stat: stat, live: pid, seen: time.Now(), byTID: map[int]*Thread{}, epollSets: map[int]Wait{}}
 	for _, tid := range tids {
 		p.threads = append(p.threads, &Thread{PID: pid, TID: tid, process: p})
 	}
@@ -91,8 +90,7 @@ func (q *inquiry) load(pid int) (*process, error) {
 	} else if !stat.Kernel {
 		p.image = openImage(p.dir)
 	}
-	inParallel(p.threads, func(t *Thread) { t.readCall(q.fs) })
-	p.seen = time.Now()
+	proc.InParallel(p.threads, func(_ int, t *Thread) { t.readCall(q.fs) })
 	q.describeAll(p, p.threads)
 	return p, nil
 }
@@ -159,8 +157,7 @@ func (p *process) lookAgain(fs proc.FS) {
 }
 
 func (t *Thread) lookAgain(fs proc.FS) bool {
-	progress, err := t.dir(fs).Progress()
-	if err == nil && progress == t.first.progress {
+	if t.first.stat.State != 'R' && t.dir(fs).StillAt(t.first.progress) {
 		t.second = t.first
 		t.second.at = time.Now()
 		return true
@@ -173,33 +170,16 @@ func (t *Thread) moved() bool { return !t.second.at.IsZero() && t.second.progres
 
 // keep drops the threads for which read fails.
 func (p *process) keep(read func(*Thread) bool) {
-	var gone sync.Map
-	inParallel(p.threads, func(t *Thread) {
+	proc.InParallel(p.threads, func(i int, t *Thread) {
 		if !read(t) {
-			gone.Store(t, nil)
+			p.threads[i] = nil
 		}
 	})
-	p.threads = slices.DeleteFunc(p.threads, func(t *Thread) bool {
-		_, ok := gone.Load(t)
-		return ok
-	})
+	p.threads = slices.DeleteFunc(p.threads, func(t *Thread) bool { return t == nil })
 	clear(p.byTID)
 	for _, t := range p.threads {
 		p.byTID[t.TID] = t
 	}
-}
-
-func inParallel(threads []*Thread, do func(*Thread)) {
-	const fewestEach, mostWorkers = 64, 4
-	var workers sync.WaitGroup
-	for some := range slices.Chunk(threads, max(fewestEach, len(threads)/min(runtime.GOMAXPROCS(0), mostWorkers)+1)) {
-		workers.Go(func() {
-			for _, t := range some {
-				do(t)
-			}
-		})
-	}
-	workers.Wait()
 }
 
 // threadKnownAs finds a thread by the id that its own PID namespace gives it, which is the one

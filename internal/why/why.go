@@ -24,6 +24,8 @@ const (
 	// shortestWindow is that time for a process that was reached late.
 	shortestWindow = 50 * time.Millisecond
 
+	// fewestProcesses are followed even past the time limit: the start of a chain is the answer.
+	fewestProcesses    = 4
 	maxProcesses       = 64
 	maxHoldersFollowed = 8
 	maxMembers         = 32
@@ -115,7 +117,7 @@ func (q *inquiry) follow(p *process) {
 				q.note("Chains were followed through %d processes and no further.", maxProcesses)
 				return
 			}
-			if q.outOfTime("chains were not followed to their end") {
+			if len(q.loaded) >= fewestProcesses && q.outOfTime("chains were not followed to their end") {
 				return
 			}
 			if other, err := q.load(holder.PID); err == nil {
