@@ -92,6 +92,9 @@ func TestTimeLimitIsOwnedUpTo(t *testing.T) {
 	t.Parallel()
 	pid := stage(t, "tcp_chain")
 	await(t, pid, "* "+lockChain)
+	for range fewestProcesses {
+		stage(t, "nap")
+	}
 	report, err := Explain(pid, Options{TimeLimit: 1})
 	if err != nil {
 		t.Fatal(err)

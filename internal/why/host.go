@@ -68,7 +68,7 @@ func (q *inquiry) openings(link string) []opening {
 	if q.host.opened == nil {
 		q.host.opened = map[string][]opening{}
 		for i, pid := range q.everyPID() {
-			if i > 0 && q.outOfTime("not every process was searched for the other ends of pipes, sockets and locks") {
+			if i >= fewestProcesses && q.outOfTime("not every process was searched for the other ends of pipes, sockets and locks") {
 				q.host.cutShort = true
 				break
 			}

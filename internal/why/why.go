@@ -24,7 +24,7 @@ const (
 	// shortestWindow is that time for a process that was reached late.
 	shortestWindow = 50 * time.Millisecond
 
-	// fewestProcesses are followed even past the time limit: the start of a chain is the answer.
+	// fewestProcesses are searched and followed even past the time limit: the start of a chain is the answer.
 	fewestProcesses    = 4
 	maxProcesses       = 64
 	maxHoldersFollowed = 8
