@@ -8,7 +8,7 @@ func commands() []*cobra.Command {
 
 		newReport(), newDiff(),
 
-		newWhy(),
+		newWhy(), newTop(), newExport(),
 
 		// trace
 

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/collect"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/target"
+	"github.com/ringtoll/ringtoll/internal/top"
+)
+
+func newTop() *cobra.Command {
+	var observe targetFlags
+	var format string
+	options := top.Options{Interval: time.Second}
+	cmd := &cobra.Command{
+		Use:   "top [flags] " + targetUsage,
+		Short: "Watch a program's kernel crossings live, by thread, call and line",
+		Long: "Shows the rates of each kind of crossing as they change. On a terminal, 1, 2 and 3 choose the view,\n" +
+			"Enter drills down to the stacks, s sorts, p pauses, w saves a profile and q quits.\n" +
+			"When piped, it prints one plain summary an interval.",
+		Example: "  sudo ringtoll top -p redis-server\n" +
+			"  sudo ringtoll top --unit nginx --interval 10s | tee nginx.log",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.Interval < top.ShortestInterval {
+				return fmt.Errorf("--interval must be at least %s", top.ShortestInterval)
+			}
+			if options.Rows < 1 {
+				return errors.New("--top must be at least 1")
+			}
+			t, err := observe.resolve(cmd, args)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("output") {
+				if err := atomicfile.Check(options.SaveTo); err != nil {
+					return err
+				}
+			}
+			out := reportStream(cmd, t)
+			options.JSON, options.Colour = format == "json", useColour(out)
+			p, err := observe.whileLive(cmd, t, func(ctx context.Context, session collect.Session) (*profile.Profile, error) {
+				if keyboard := keyboardFor(out); keyboard != nil && !options.JSON {
+					defer keyboard.Close()
+					return top.Screen(ctx, keyboard, out, session, options)
+				}
+				return top.Summaries(ctx, out, session, options)
+			})
+			if p != nil && options.SaveTo != "" {
+				err = errors.Join(err, atomicfile.Write(options.SaveTo, func(w io.Writer) error { return profile.Encode(w, p) }))
+			}
+			return err
+		},
+	}
+	observe.add(cmd)
+	formatFlag(cmd, &format)
+	durationFlag(cmd, &options.Interval, "interval", "i", "time between updates")
+	cmd.Flags().IntVar(&options.Rows, "top", 5, "show at most `N` rows in each list of a plain summary")
+	cmd.Flags().StringVarP(&options.SaveTo, "output", "o", "", "save the profile to `FILE` at the end, and on the key w")
+	return cmd
+}
+
+// whileLive starts a session and hands it to use, with a context that ends when the target does,
+// when -d has passed or on Ctrl-C. use stops the session.
+func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target,
+	use func(context.Context, collect.Session) (*profile.Profile, error),
+) (*profile.Profile, error) {
+	interrupted, release := interruptible(cmd)
+	defer release()
+	session, err := f.startSession(cmd, t)
+	if err != nil {
+		return nil, err
+	}
+	ctx, end := context.WithCancel(cmd.Context())
+	defer end()
+	go func() {
+		f.await(interrupted, t, session.Done())
+		end()
+	}()
+	p, err := use(ctx, session)
+	if p != nil {
+		_ = commandStatus(p.Target) // ends a command that is still running; its status is not ours
+	}
+	return p, err
+}
+
+// keyboardFor opens the terminal if a screen can be drawn on out. Standard input is left to a
+// launched command.
+func keyboardFor(out io.Writer) *os.File {
+	info, err := os.Stdout.Stat()
+	if piped := err == nil && info.Mode()&fs.ModeNamedPipe != 0; piped || !isTerminal(out) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	keyboard, _ := os.Open("/dev/tty")
+	return keyboard
+}
