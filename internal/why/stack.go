@@ -2,7 +2,6 @@ package why
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -69,8 +68,7 @@ func unwindAll(unwinder *stacks.Resolver, pid int, samples []stacks.Sample, resu
 		id := space.Unwind(&sample).ID
 		s, ok := named[id]
 		if !ok {
-			s = stack{id, unwinder.Frames(id), 0}
-			s.interrupted = slices.IndexFunc(s.frames, func(f profile.Frame) bool { return strings.Contains(f.Function, "restore_rt") }) + 1
+			s = stack{id, unwinder.Frames(id), unwinder.Interrupted(id)}
 			named[id] = s
 		}
 		results <- s
