@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxEffort is about half a second of arranging. Rules past it are tested one after another.
-	maxEffort = 60_000_000
+	// maxEffort is about a third of a second of arranging. Rules past it are tested one after another.
+	maxEffort = 40_000_000
 	// keptEffort is the extra effort for a rule that survives a step, and is copied.
 	keptEffort = 16
 	// The weights of a range of an argument that no recording showed, and the price of an instruction.
@@ -34,7 +34,7 @@ func (c *compiler) arguments(rules []policy.Rule, samples []Sample) *node {
 		inTurn = a.decide(clauses[i:i+1], samples)
 	}
 	longest := inTurn.size()
-	a := arranger{graph: c.graph, otherwise: byDefault, done: map[string]*node{}, budget: 4 * longest, effort: &c.effort}
+	a := arranger{graph: c.graph, otherwise: byDefault, done: map[string]*node{}, budget: 4 * min(longest, filter.MaxInstructions), effort: &c.effort}
 	if searched := a.decide(clauses, samples); !a.exhausted() && searched.size() <= longest {
 		return searched
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
+	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // A Sample is a call and how often a workload makes it.
@@ -42,6 +43,8 @@ type compiler struct {
 	space  *meaning.Space
 	// effort counts the rules looked at while arranging argument tests.
 	effort int
+	// hopeless is the length of one call's code, once that alone is more than a filter holds.
+	hopeless int
 }
 
 // Compile returns a program that is proven to act as p does, laid out for a workload, which may be empty.
@@ -51,9 +54,10 @@ func Compile(p *policy.Policy, workload []Sample) (filter.Program, error) {
 	for _, arch := range slices.Backward(p.Arches()) {
 		root = c.jump(filter.JumpEqual, arch, c.architecture(arch, workload), root, true)
 	}
-	program, err := assemble(c.load(filter.WordArch, root))
-	if err != nil {
-		return nil, err
+	program := assemble(c.load(filter.WordArch, root))
+	if length := max(len(program), c.hopeless); length > filter.MaxInstructions {
+		return nil, fmt.Errorf("the filter needs %s instructions or more, and the kernel loads at most %s; test fewer argument values",
+			units.Count(length), units.Count(filter.MaxInstructions))
 	}
 	if err := program.Validate(); err != nil {
 		return nil, fmt.Errorf("the compiler made a filter that the kernel would refuse, which is a bug: %w", err)
@@ -110,14 +114,30 @@ func (c *compiler) boundaries(arch uint32) []uint32 {
 // call returns the code for one syscall.
 func (c *compiler) call(call filter.Call, samples []Sample) *node {
 	rules := c.policy.Rules[call.Arch][call.Nr]
-	if len(rules) == 0 {
+	switch {
+	case len(rules) == 0 || c.hopeless > 0:
 		return c.ret(c.policy.Unmatched(call))
+	case c.alwaysAllowed(call, rules):
+		return c.ret(filter.Allow)
 	}
-	// Tests that cover every case between them would cost the call its place in the cache.
-	if action, ok := c.space.Constant(c.space.OfRules(rules, c.policy.Default)); ok {
-		return c.ret(action)
+	code := c.arguments(rules, samples)
+	if length := code.size(); length > filter.MaxInstructions {
+		c.hopeless = length
 	}
-	return c.arguments(rules, samples)
+	return code
+}
+
+// alwaysAllowed finds tests that cover every case between them, and would for nothing cost the
+// call its place in the cache. A few calls settle most cases sooner than a proof.
+func (c *compiler) alwaysAllowed(call filter.Call, rules []policy.Rule) bool {
+	for _, arg := range []uint64{0, math.MaxUint64, math.MaxUint64 / 3} {
+		call.Args = [filter.Arguments]uint64{arg, arg, arg, arg, arg, arg}
+		if action, _ := c.policy.Evaluate(call); action != filter.Allow {
+			return false
+		}
+	}
+	action, constant := c.space.Constant(c.space.OfRules(rules, c.policy.Default))
+	return constant && action == filter.Allow
 }
 
 func (c *compiler) weigh(arch uint32, spans []span, samples map[uint32][]Sample) {

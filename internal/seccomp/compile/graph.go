@@ -1,19 +1,13 @@
 package compile
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	"golang.org/x/net/bpf"
 
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
-
-// ErrTooLong is wrapped by the error for a policy that does not fit in a filter.
-var ErrTooLong = errors.New("the filter is too long")
 
 // A node is an instruction with its successors: none for a return, both for a jump, else yes alone.
 type node struct {
@@ -89,15 +83,11 @@ type assembler struct {
 	nearest map[*node]int
 }
 
-func assemble(root *node) (filter.Program, error) {
+func assemble(root *node) filter.Program {
 	a := assembler{nearest: map[*node]int{}}
 	a.place(root)
-	if len(a.reversed) > filter.MaxInstructions {
-		return nil, fmt.Errorf("%w: it needs %s instructions and the kernel loads at most %s; test fewer argument values",
-			ErrTooLong, units.Count(len(a.reversed)), units.Count(filter.MaxInstructions))
-	}
 	slices.Reverse(a.reversed)
-	return a.reversed, nil
+	return a.reversed
 }
 
 func (a *assembler) place(n *node) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/seccomp/compile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -86,6 +87,24 @@ func TestAgreesWithLibseccompOnSingleRules(t *testing.T) {
 		}
 		if found := differences(t, mustCompile(t, p), theirs); len(found) > 0 {
 			t.Fatalf("seed %d: %v\n%s", seed, found, file.Encode())
+		}
+	}
+}
+
+// Each call in turn is the whole workload, which is as far from an even spread as one can be.
+func TestRunsNoMoreThanLibseccomp(t *testing.T) {
+	peer := libseccomp(t)
+	p := seccomptest.Policy(t, string(seccomptest.Docker()), seccomptest.Host(policy.Crun))
+	for _, layout := range []seccomptest.Layout{seccomptest.Chain, seccomptest.Tree} {
+		theirs, err := peer.Compile(p, layout)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, hot := range []filter.Call{named("socket", 2), named("clone", 17), named("personality"), named("clone3"), named("unshare")} {
+			ours := mustCompile(t, p, compile.Sample{Call: hot, Count: 1})
+			if got, bar := ours.Run(hot).Steps, theirs.Run(hot).Steps; 3*got > 2*bar {
+				t.Errorf("%v runs %d instructions, against %d in layout %d", hot, got, bar, layout)
+			}
 		}
 	}
 }

@@ -43,7 +43,8 @@ func Rehearsal(p filter.Program, call filter.Call) filter.Program {
 // chain returns a filter that allows everything after about n comparisons in a row.
 func chain(n int) filter.Program {
 	p := filter.Program{{Op: filter.LoadConstant}}
-	for i := range min(n, filter.MaxInstructions-3) {
+	n = min(n, filter.MaxInstructions-3)
+	for i := range n {
 		p = append(p, bpf.RawInstruction{Op: filter.JumpEqual, K: uint32(i + 1), Jt: uint8(min(n-i, 255))})
 	}
 	return append(p, allowAll[0], allowAll[0])

@@ -86,14 +86,17 @@ func newLinter(source *seccomp.Source) *linter {
 // Check lints a profile. A compiled filter gets the checks that need only its behaviour.
 func Check(source *seccomp.Source, options Options) (*Report, error) {
 	l := newLinter(source)
-	l.answers = source.Meaning(l.space)
 	if p := source.Policy; p != nil {
+		if _, err := source.Filter(nil); err != nil {
+			return nil, err
+		}
 		options.NoNewPrivileges = cmp.Or(options.NoNewPrivileges, p.NoNewPrivileges)
 		l.loading()
 		l.spelling()
 		l.entries()
-		l.rules()
+		l.rules(true)
 	}
+	l.answers = source.Meaning(l.space)
 	l.start(options.NoNewPrivileges)
 	l.fallbacks()
 	l.intArguments()
@@ -120,7 +123,7 @@ func Doubts(source *seccomp.Source) (lines []string) {
 	}
 	l := newLinter(source)
 	l.spelling()
-	l.rules()
+	l.rules(false)
 	for _, finding := range l.report.Findings {
 		if finding.Rule == ruleUnknownName || finding.Rule == ruleOverlap && l.space.Err() == nil {
 			lines = append(lines, finding.text(source.Path))

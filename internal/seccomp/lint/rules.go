@@ -57,8 +57,9 @@ func (l *linter) entries() {
 	}
 }
 
-// rules finds, for each name, the rules that others hide or contradict.
-func (l *linter) rules() {
+// rules finds, for each name, the rules that others hide or contradict. Unless all is set, it
+// passes over the names whose rules share one action.
+func (l *linter) rules(all bool) {
 	var names []string
 	byName := map[string][]policy.Rule{}
 	for _, entry := range l.Policy.Kept {
@@ -71,6 +72,10 @@ func (l *linter) rules() {
 		}
 	}
 	for _, name := range names {
+		differs := func(rule policy.Rule) bool { return rule.Action != byName[name][0].Action }
+		if !all && !slices.ContainsFunc(byName[name], differs) {
+			continue
+		}
 		for _, a := range l.Policy.ABIs {
 			if call, ok := filter.Named(a, name); ok {
 				l.rulesOf(call, byName[name])

@@ -1,12 +1,10 @@
 package lint
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/seccomp/compile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/needs"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -20,9 +18,6 @@ const (
 // loading finds what makes a runtime refuse the profile itself.
 func (l *linter) loading() {
 	p := l.Policy
-	if _, err := compile.Compile(p, nil); errors.Is(err, compile.ErrTooLong) {
-		l.add(Error, ruleStart, policy.Place{}, "%s cannot start a container: %v", l.Host.Runtime, err)
-	}
 	if names := p.BigEndian(); len(names) > 0 {
 		l.add(Error, ruleStart, policy.Place{}, "%s cannot start a container: libseccomp refuses the big-endian %s beside %v",
 			l.Host.Runtime, strings.Join(names, ", "), l.Host.Native)
@@ -58,7 +53,7 @@ func (l *linter) start(noNewPrivileges *bool) {
 		}
 	}
 	start := needs.Runtimes[l.Host.Runtime]
-	check(Error, start.Always, "%s cannot start a container: after loading the filter it calls %s, which this denies")
+	check(Error, start.Always, "%s cannot start a container: after loading the filter a current version calls %s, which this denies")
 	check(Warning, start.Sometimes, "%s may fail on some starts: its Go runtime can call %s, which this denies")
 	switch {
 	case noNewPrivileges == nil:
