@@ -273,3 +273,16 @@ func BenchmarkCalibrate(b *testing.B) {
 		Calibrate()
 	}
 }
+
+func TestTheDocsGiveEveryRowsMethod(t *testing.T) {
+	testenv.HostOnly(t, "the docs are not carried in")
+	page, err := os.ReadFile("../../docs/prices.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range rows {
+		if !strings.Contains(string(page), "`"+row.name+"`") {
+			t.Errorf("docs/prices.md does not describe %s", row.name)
+		}
+	}
+}

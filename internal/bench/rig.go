@@ -126,6 +126,15 @@ const (
 	maxBatches = 1024
 )
 
+// enough reports whether a sample may end. When other tasks have used up its time, it gets more,
+// or its median would be one of the few batches that they cut into.
+func (r *rig) enough(batches int, elapsed time.Duration) bool {
+	const steadyBatches, overtime = 15, 5
+	return batches >= maxBatches ||
+		batches >= steadyBatches && elapsed >= r.Time ||
+		batches >= minBatches && elapsed >= overtime*r.Time
+}
+
 // loop prices an operation that run repeats n times. A batch is made long
 // enough to hide the clock, and short enough that most see no interrupt.
 func (r *rig) loop(run func(n int)) usage {
@@ -133,8 +142,9 @@ func (r *rig) loop(run func(n int)) usage {
 	want := min(r.Time/16, 250*time.Microsecond)
 	n := 1
 	for r.err == nil {
-		// The better of two tries, or one preemption would end the search early.
-		took := min(stopwatch(func() { run(n) }), stopwatch(func() { run(n) }))
+		// The best of three tries, or a preemption would end the search early.
+		batch := func() { run(n) }
+		took := min(stopwatch(batch), stopwatch(batch), stopwatch(batch))
 		if took >= want {
 			break
 		}
@@ -150,7 +160,7 @@ func (r *rig) batches(n int, prepare, run func()) usage {
 	prices := make([]float64, maxBatches)
 	clear(prices) // touch it now, outside the fault count
 	done := 0
-	for start := time.Now(); done < maxBatches && (done < minBatches || time.Since(start) < r.Time); done++ {
+	for start := now(); !r.enough(done, now()-start); done++ {
 		if r.err == nil {
 			prepare()
 		}

@@ -64,12 +64,18 @@ func Decode(data []byte) (*List, error) {
 		return nil, fmt.Errorf("the price list has format version %d and this ringtoll reads up to %d: upgrade ringtoll",
 			l.Version, formatVersion)
 	}
+	if wrong := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrong) {
+		return nil, fmt.Errorf("the price list's field %s cannot hold this %.40s", wrong.Field, wrong.Value)
+	}
 	if err != nil || l.Version < 1 || l.Results == nil {
 		return nil, errDamaged
 	}
 	seen := map[string]bool{}
 	for i := range l.Results {
 		r := &l.Results[i]
+		if r.Skipped == "" && r.NS == 0 && r.Curve == nil {
+			r.Skipped = "the file gives no figure"
+		}
 		sound := r.Name != "" && !seen[r.Name] && r.settle()
 		for j := range r.Curve {
 			sound = sound && r.Curve[j].Bytes > 0 && r.Curve[j].settle()
