@@ -10,7 +10,7 @@ func commands() []*cobra.Command {
 
 		newWhy(), newTop(), newExport(),
 
-		// trace
+		newTrace(),
 
 		// check
 

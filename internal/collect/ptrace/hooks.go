@@ -106,7 +106,7 @@ func (s *session) enter(task *tracer.Task, c *tracer.Call) {
 		t.call.Path = s.target.Command[0]
 	} else if shape.Path >= 0 && c.Args[shape.Path] != 0 {
 		var readable bool
-		if t.call.Path, readable = task.ReadString(c.Args[shape.Path], longestPath); !readable {
+		if t.call.Path, readable = tracer.Memory(task.TID).String(c.Args[shape.Path], longestPath); !readable {
 			t.call.Path = profile.UnreadablePath
 		}
 	}

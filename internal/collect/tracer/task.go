@@ -1,9 +1,7 @@
 package tracer
 
 import (
-	"bytes"
 	"errors"
-	"io"
 
 	"golang.org/x/sys/unix"
 
@@ -155,33 +153,7 @@ func (task *Task) unwind(sample *stacks.Sample) stacks.Trace {
 
 // ReadAt reads the task's memory.
 func (task *Task) ReadAt(into []byte, addr int64) (int, error) {
-	if len(into) == 0 {
-		return 0, nil
-	}
-	n, err := readMemory(task.TID, into, uint64(addr))
-	if err == nil && n < len(into) {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
-// ReadString reads a string that ends in a zero byte, or its first limit bytes.
-func (task *Task) ReadString(addr uint64, limit int) (string, bool) {
-	// An aligned chunk lies in one page, so no page beyond the string is touched.
-	var chunk [256]byte
-	var text []byte
-	for len(text) < limit {
-		at := addr + uint64(len(text))
-		part := chunk[:min(len(chunk)-int(at%uint64(len(chunk))), limit-len(text))]
-		if _, err := task.ReadAt(part, int64(at)); err != nil {
-			return "", false
-		}
-		part, _, ended := bytes.Cut(part, []byte{0})
-		if text = append(text, part...); ended {
-			break
-		}
-	}
-	return string(text), true
+	return Memory(task.TID).ReadAt(into, addr)
 }
 
 // Descriptor names one of the task's descriptors as it is now.

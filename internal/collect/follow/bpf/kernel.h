@@ -133,8 +133,11 @@ struct vm_area_struct {
 typedef struct {
 	void *vdso;
 } mm_context_t;
+struct linux_binprm {
+	const char *filename;
+};
 struct mm_struct {
-	unsigned long start_code, end_code, start_stack;
+	unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 	struct file *exe_file;
 	mm_context_t context;
 };
