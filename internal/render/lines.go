@@ -86,9 +86,12 @@ func (l *line) add(site *profile.Site, prices profile.Prices) {
 }
 
 func objectName(object profile.Object) string {
+	plural := cmp.Or(objectPlurals[object.Kind], object.Kind+" sockets")
 	switch {
 	case object.Name == profile.Other:
-		return many + cmp.Or(objectPlurals[object.Kind], object.Kind+" sockets")
+		return many + plural
+	case strings.HasSuffix(object.Name, profile.Other):
+		return many + plural + ", " + strings.TrimSuffix(object.Name, profile.Other) + "*"
 	case strings.HasPrefix(object.Name, object.Kind+":"), object.Kind == "file", object.Kind == profile.ObjectPath:
 		return object.Name
 	}

@@ -78,8 +78,8 @@ func TestACheapCallThatHoldsTheWaitingIsShown(t *testing.T) {
 func TestObjects(t *testing.T) {
 	p := sample()
 	p.Sites[0].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 600}, {Kind: "tcp", Name: "a->c", Count: 200}}
-	p.Sites[1].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 1}, {Kind: "tcp", Name: profile.Other, Count: 199}}
-	mustHave(t, text(t, p, Options{}), "on tcp a->b (~75%) and others", "on many tcp sockets")
+	p.Sites[1].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 1}, {Kind: "tcp", Name: "a->" + profile.Other, Count: 199}}
+	mustHave(t, text(t, p, Options{}), "on tcp a->b (~75%) and others", "on many tcp sockets, a->*")
 }
 
 func TestGoBackgroundIsNotBlamedOnALine(t *testing.T) {

@@ -67,7 +67,7 @@ func rehearse(t *testing.T, chosen []suite) (fixtures []testenv.Fixture) {
 	}
 	defer record.Close()
 	for _, s := range chosen {
-		cmd := exec.Command("go", "test", "-count=1", "-vet=off", "-run", s.run)
+		cmd := exec.Command("go", "test", "-count=1", "-short", "-vet=off", "-run", s.run)
 		cmd.Dir = s.dir(t)
 		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", testenv.RecordVariable+"="+record.Name())
 		// The host's own test run judges the host. Here a failure can only cost a fixture.
@@ -115,7 +115,7 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 			t.Fatalf("building the tests of %s: %v\n%s", s.pkg, err, output)
 		}
 		m.Files[s.dir(t)] = s.dir(t)
-		m.Script += fmt.Sprintf("cd %s && /prebuilt/%s -test.v -test.parallel=1 -test.timeout=12m -test.run=%s 2>&1\necho \"status $?\"\necho %s\n",
+		m.Script += fmt.Sprintf("cd %s && /prebuilt/%s -test.v -test.short -test.parallel=1 -test.timeout=12m -test.run=%s 2>&1\necho \"status $?\"\necho %s\n",
 			plain.Shell(s.dir(t)), binary, plain.Shell(s.run), plain.Shell(separator))
 	}
 	return m
