@@ -20,7 +20,9 @@ const (
 func connectionChurn(a *analysis) {
 	made := func(s *profile.Site) int64 { return s.Count - failures(s) + s.Errnos["EINPROGRESS"] }
 	// Connections to many different peers have nothing to reuse.
-	connects := a.open.calls("connect").where(func(s *profile.Site) bool { return 2*made(s) >= s.Count && 2*onRecurring(s) >= s.Count })
+	connects := a.open.calls("connect").where(func(s *profile.Site) bool {
+		return 2*made(s) >= s.Count && 2*onRecurring(s) >= s.Count && !dialsInVain(a, s)
+	})
 	accepts := a.open.calls("accept", "accept4").where(func(s *profile.Site) bool { return made(s) > 0 })
 	outgoing, incoming := connects.sum(made), accepts.sum(made)
 	n := outgoing + incoming

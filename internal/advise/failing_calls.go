@@ -7,6 +7,8 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
+const minFailures = 500
+
 // minSearchShare is the share of CPU time from which failures on ever new paths are a storm.
 // Below it they are a search, such as for an optional file in each directory, that works as meant.
 const minSearchShare = 0.2
@@ -21,6 +23,16 @@ var answers = map[string]bool{
 
 // failingCalls finds lines whose calls fail again and again.
 func failingCalls(a *analysis) {
+	for _, dials := range a.open.calls("connect").where(func(s *profile.Site) bool { return dialsInVain(a, s) }).byObject() {
+		n := dials.count()
+		saving := a.cost(dials) + a.costOfEach(n, "socket", "close", "getsockopt") + a.costOfEach(2*n, "epoll_ctl")
+		if n >= minFailures && a.worth(saving) {
+			a.report(report{
+				rule: "failing-calls", savingNS: saving, blamed: dials, fix: checkPeer, catch: checkPeerCatch,
+				summary: fmt.Sprintf("%s to %s never connected, most likely with ECONNREFUSED", a.amount(n, "dial", dials), dials.target()),
+			})
+		}
+	}
 	failed := func(s *profile.Site) int64 {
 		_, n := commonestFailure(sites{s})
 		return n
@@ -37,7 +49,7 @@ func failingCalls(a *analysis) {
 			saving += a.costOfEach(n, "socket", "close")
 		}
 		searches := kindOf(calls[0]) == profile.ObjectPath && 2*calls.sum(onRecurring) < n
-		if n < minEvents/2 || !a.worth(saving) || searches && saving < minSearchShare*a.cpuNS {
+		if n < minFailures || !a.worth(saving) || searches && saving < minSearchShare*a.cpuNS {
 			continue
 		}
 		r := report{
@@ -54,11 +66,21 @@ func failingCalls(a *analysis) {
 			r.fix.general = "Correct the path, shorten the search path that leads to it, or remember the answer."
 			r.catch = "A remembered answer misses a file that appears later: let it expire, or use inotify."
 		case profile.ObjectPeer:
-			r.fix.general = "Check that the peer is up and that its address is right, and back off between attempts."
-			r.catch = "Backing off delays the first success after the peer returns: cap the delay, and add jitter."
+			r.fix, r.catch = checkPeer, checkPeerCatch
 		}
 		a.report(r)
 	}
+}
+
+var checkPeer = fix{general: "Check that the peer is up and that its address is right, and back off between attempts."}
+
+const checkPeerCatch = "Backing off delays the first success after the peer returns: cap the delay, and add jitter."
+
+// dialsInVain reports whether a site is Go's non-blocking connect, and fails. The error arrives
+// later and in memory, which is never read; but Go calls getpeername after each success.
+func dialsInVain(a *analysis, s *profile.Site) bool {
+	return s.Language == "go" && within(s, "net.(*netFD).connect") && 2*s.Errnos["EINPROGRESS"] >= s.Count &&
+		10*a.Totals.Syscall("getpeername").Count < s.Count
 }
 
 func commonestFailure(calls sites) (errno string, n int64) {

@@ -137,6 +137,15 @@ func TestAGoTickerIsFoundButNoLineIsBlamed(t *testing.T) {
 	}, testenv.Go(t, "./testdata/gopairs"), "ticker")
 }
 
+func TestGoDialsThatFailAreToldFromThoseThatChurn(t *testing.T) {
+	for mode, rules := range map[string][2]string{"refused": {"failing-calls", "connection-churn"}, "dial": {"connection-churn", "failing-calls"}} {
+		inAnyOfAFewRuns(t, func(findings []advise.Finding) bool {
+			i := indexOf(findings, rules[0])
+			return i >= 0 && findings[i].Function == "main.dial" && indexOf(findings, rules[1]) < 0
+		}, testenv.Go(t, "./testdata/gopairs"), mode)
+	}
+}
+
 func TestCountsAloneFindSmallCallsUnderPtrace(t *testing.T) {
 	findings := findingsOf(t, profile.BackendPtrace, "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=3000")
 	if len(findings) != 2 || indexOf(findings, "small-reads") < 0 || indexOf(findings, "small-writes") < 0 {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"net"
 	"os"
 	"time"
 )
@@ -18,8 +19,27 @@ func main() {
 		for range 600 {
 			<-ticks
 		}
+	case "refused", "dial":
+		dial(os.Args[1] == "dial")
 	case "workers":
 		feedWorkers()
+	}
+}
+
+func dial(served bool) {
+	listener, err := net.Listen("tcp", "127.80.80.2:0")
+	if err != nil {
+		panic(err)
+	}
+	if !served {
+		listener.Close()
+	}
+	for range 1000 {
+		if client, err := net.Dial("tcp", listener.Addr().String()); err == nil && served {
+			server, _ := listener.Accept()
+			server.Close()
+			client.Close()
+		}
 	}
 }
 
