@@ -65,7 +65,9 @@ func (q *inquiry) onFutex(t *Thread, call futexCall) Wait {
 	switch {
 	case t.hasFrame("pthread_cond_", "condition_variable", "Condvar", "condvar", "cnd_wait", "cnd_timedwait"):
 		wait.Text = "waits on a condition variable"
-	case t.hasFrame("sem_wait", "sem_timedwait", "sem_clockwait", "PyThread_acquire_lock"):
+	case t.hasFrame("PyThread_acquire_lock"):
+		wait.Text = "waits on a Python lock, queue or event"
+	case t.hasFrame("sem_wait", "sem_timedwait", "sem_clockwait"):
 		wait.Text = "waits on a semaphore"
 	case t.hasFrame("pthread_barrier"):
 		wait.Text = "waits at a barrier"

@@ -9,8 +9,12 @@ import (
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
-// busyShare is the share of a CPU from which a thread counts as running, wherever a look caught it.
-const busyShare = 0.25
+const (
+	// busyShare is the share of a CPU from which a thread counts as running, wherever a look caught it.
+	busyShare = 0.25
+	// starvedShare is the share below which a thread that never paused was mostly waiting its turn.
+	starvedShare = 0.03
+)
 
 // judge corrects each thread's state by what it did between the looks.
 func (q *inquiry) judge() {
@@ -64,8 +68,8 @@ func (t *Thread) judge(throttle string) {
 	switch {
 	case throttle != "" && (before.stat.State == 'R' || after.stat.State == 'R'):
 		wait.state, wait.Text = Throttled, throttle
-	case !t.moved():
-		wait.state, wait.Text = Runnable, fmt.Sprintf("is ready to run but got no turn on CPU %d in %s", after.stat.CPU, units.Duration(elapsed))
+	case !t.moved() || wantsCPU && t.State == Running && t.CPUShare < starvedShare:
+		wait.state, wait.Text = Runnable, fmt.Sprintf("is ready to run, but got only %s in %s", share, units.Duration(elapsed))
 	case wantsCPU && t.State == Running:
 		where := "in user code"
 		if after.stat.System-before.stat.System > after.stat.UserTime-before.stat.UserTime {

@@ -15,6 +15,11 @@ func (q *inquiry) report(deadlocks [][]int) *Report {
 	for t := range q.everyThread {
 		t.settle(settled)
 	}
+	if p.hopeless() {
+		for _, t := range p.threads {
+			t.State, t.Stuck = Blocked, true
+		}
+	}
 	r := &Report{PID: p.pid, Name: p.name, Threads: mostTellingFirst(p.threads), Others: []*Thread{}, Deadlocks: deadlocks}
 	r.Summary = q.summary(r.Threads)
 
@@ -74,10 +79,10 @@ func (q *inquiry) summary(threads []*Thread) string {
 		verdict = "deadlocked"
 	case lead.Stuck && slices.ContainsFunc(lead.chain(), func(t *Thread) bool { return t.deadlocked }):
 		verdict = "stuck behind a deadlock"
+	case p.hopeless():
+		return subject + " looks stuck: each of its threads waits for another to wake it, so only a signal can."
 	case lead.Stuck:
 		verdict = "stuck"
-	case !slices.ContainsFunc(threads, (*Thread).hasHope):
-		return subject + " looks stuck: each of its threads waits for another to wake it, so only a signal can."
 	case lead.State == Blocked:
 		verdict = "waiting"
 	case lead.State == Runnable:
@@ -100,9 +105,12 @@ func (q *inquiry) summary(threads []*Thread) string {
 	return fmt.Sprintf("%s is %s: %s %s.", subject, verdict, who, lead.story())
 }
 
-// hasHope is false for a thread that only its siblings could wake, when they all wait likewise.
-func (t *Thread) hasHope() bool {
-	return !t.forever || t.moved() || t.Wait.Kind != kindThread && t.Wait.Kind != kindFutex
+// hopeless reports whether every thread waits for a sibling, as after a lost wake-up or in a
+// deadlock on locks that do not record their owners.
+func (p *process) hopeless() bool {
+	return !slices.ContainsFunc(p.threads, func(t *Thread) bool {
+		return !t.forever || t.moved() || t.Wait.Kind != kindThread && t.Wait.Kind != kindFutex
+	})
 }
 
 // story tells what t waits for, what that waits for, and so on to the end.
