@@ -14,18 +14,18 @@ import (
 	"github.com/ringtoll/ringtoll/internal/toll"
 )
 
-// family is a metric's name and help. The names of those in seconds end in _seconds_total.
+// family is a metric, whatever the values of its labels.
 type family struct {
 	desc   *prometheus.Desc
 	labels int
-	// scale converts from what a profile holds.
-	scale float64
+	// unit is how many of what a profile holds make one of the metric's.
+	unit float64
 }
 
 func define(name, help string, labels ...string) *family {
 	f := &family{prometheus.NewDesc("ringtoll_"+name, help, labels, nil), len(labels), 1}
 	if strings.Contains(name, "_seconds") {
-		f.scale = 1e-9
+		f.unit = 1e9
 	}
 	return f
 }
@@ -96,7 +96,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for s, value := range c.counters(p) {
-		c.highest[s] = max(c.highest[s], value*s.scale)
+		c.highest[s] = max(c.highest[s], value/s.unit)
 	}
 	for s, value := range c.highest {
 		if s.family != syscallDuration {

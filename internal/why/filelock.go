@@ -1,8 +1,10 @@
 package why
 
 import (
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -73,4 +75,30 @@ func (q *inquiry) onLockRequest(waiter opening, path string, id proc.FileID, wan
 		wait.enders = onlyHolders
 	}
 	return wait
+}
+
+// notePolledLock looks for the reason behind a sleep. A program that tries a lock, sleeps and
+// tries again is never seen to wait for it.
+func (q *inquiry) notePolledLock(p *process) {
+	links := q.descriptors(p.pid)
+	for _, fd := range slices.Sorted(maps.Keys(links)) {
+		if !strings.HasPrefix(links[fd], "/") {
+			continue
+		}
+		id, fileType, _ := proc.Identify(p.dir.Link(fd))
+		if fileType != unix.S_IFREG {
+			continue
+		}
+		own, _ := p.dir.FDInfo(fd)
+		for _, lock := range q.fileLocks() {
+			if lock.Waiting || !lock.Exclusive || lock.Inode != id.Inode || lock.PID <= 0 || lock.PID == p.pid || slices.Contains(own.Locks, lock) {
+				continue
+			}
+			if holder := q.holder(lock.PID); holder.Name != "" {
+				q.note("Pid %d has %s open, which %s has locked. It may be sleeping between tries, as SQLite does: ringtoll why -p %d",
+					p.pid, links[fd], holder, holder.PID)
+				return
+			}
+		}
+	}
 }

@@ -214,6 +214,9 @@ func (c connection) summary() *Socket {
 	if c.State == sockets.Listen {
 		s.Unsent = 0 // the kernel puts the backlog's limit there
 	}
+	if c.State == sockets.Established {
+		s.SilentNS = int64(c.SinceReceived)
+	}
 	if c.Local.IsValid() {
 		s.Local = c.Local.String()
 	}

@@ -164,6 +164,8 @@ type Socket struct {
 	Unsent uint32 `json:"unsent"`
 	// PeerUnread is what the other end has yet to read, if that is on this host.
 	PeerUnread *uint32 `json:"peer_unread,omitempty"`
+	// SilentNS is the time since a TCP connection last received data.
+	SilentNS int64 `json:"silent_ns,omitempty"`
 	// Unaccepted is true when the connection still waits in its listener's queue.
 	Unaccepted bool `json:"unaccepted,omitempty"`
 }

@@ -55,6 +55,9 @@ func (q *inquiry) advise(lead *Thread) {
 		if t.State == Spinning && !t.first.stat.Kernel {
 			q.note("A running thread's stack cannot be read from outside. To see where thread %d is: ringtoll profile -p %d -d 5s", t.TID, t.PID)
 		}
+		if t.State == Sleeping {
+			q.notePolledLock(t.process)
+		}
 		if t.process.image.isGo {
 			q.note("Pid %d is a Go program, whose goroutines wait in the runtime and not in threads. For a goroutine dump, fetch "+
 				"/debug/pprof/goroutine?debug=2 if it serves net/http/pprof; kill -QUIT %[1]d prints one to its stderr, and ends it.", t.PID)

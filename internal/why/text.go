@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -279,6 +280,8 @@ func (s *Socket) String() string {
 	}
 	if s.Unaccepted {
 		text += ", not yet accepted"
+	} else if s.SilentNS >= int64(time.Second) {
+		text += ", silent for " + units.Duration(s.SilentNS)
 	}
 	return text
 }

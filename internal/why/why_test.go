@@ -155,6 +155,12 @@ func TestThreadsThatOnlyWaitForEachOther(t *testing.T) {
 	await(t, stage(t, "unwoken"), "stage (pid #) looks stuck: each of its threads waits for another to wake it*")
 }
 
+func TestLockThatIsPolledFor(t *testing.T) {
+	t.Parallel()
+	report := await(t, stage(t, "polling"), "* is sleeping: it sleeps and wakes.")
+	expectText(t, text(report), "/app.db open, which pid # (holder) has locked")
+}
+
 func TestEpollSetIsListedAndLeftUndisturbed(t *testing.T) {
 	t.Parallel()
 	pid := stage(t, "event_loop")

@@ -205,6 +205,11 @@ static void inherited(void) { held_by("taker", take_and_bequeath); wait(NULL); t
 static void posix(void) { held_by("bystander", take_other_byte); held_by("holder", take_posix); take_posix(); }
 static void ofd(void) { held_by("holder", take_ofd); take_ofd(); }
 
+static void polling(void) {
+	held_by("holder", take_flock);
+	for (int fd = open_file("app.db"); flock(fd, LOCK_EX | LOCK_NB) < 0;) usleep(50000);
+}
+
 static void flock_cycle(void) {
 	int held[2];
 	MUST(pipe(held));
@@ -354,7 +359,7 @@ static const struct { const char *name; void (*run)(void); } scenes[] = {
 	SCENE(fifo_open), SCENE(selecting), SCENE(undrained), SCENE(tcp_chain), SCENE(unix_chain), SCENE(tcp_write),
 	SCENE(unix_unaccepted), SCENE(unix_backlog), SCENE(tcp_backlog), SCENE(tcp_poll), SCENE(udp), SCENE(pool),
 	SCENE(event_loop), SCENE(isolated), SCENE(spin), SCENE(spin_in_kernel), SCENE(parent), SCENE(unreaped),
-	SCENE(debugger), SCENE(hostile_name), SCENE(vforked),
+	SCENE(debugger), SCENE(hostile_name), SCENE(vforked), SCENE(polling),
 };
 
 int main(int argc, char **argv) {
