@@ -92,7 +92,7 @@ func Price(source *seccomp.Source, w *workload.Workload) (*Report, error) {
 		}
 	}
 	if p := source.Policy; p != nil {
-		const preamble = 5 // the tests of the architecture, and the return
+		const preamble = 5                                                                                   // the tests of the architecture, and the return
 		r.Chain = &Chain{Instructions: preamble + len(p.Rules[filter.Arch(p.Host.Native)]), Estimated: true} // x32's calls share the chain
 	}
 	if err := r.measure(program); err != nil {
