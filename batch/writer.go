@@ -185,6 +185,11 @@ func (w *Writer) writeBatches() {
 		if w.err == nil {
 			w.mu.Unlock()
 			err := w.writeAll(b.data)
+			if !b.borrowed {
+				// Between distant cores, Write gets a cache line that it no longer has
+				// much faster than one that it shares with us.
+				clear(b.data)
+			}
 			w.mu.Lock()
 			w.fail(err)
 		}

@@ -97,6 +97,9 @@ func TestRecordsArriveWholeAndInOrder(t *testing.T) {
 				for serial, padding := range paddings {
 					p := []byte(record(id, serial))
 					_, err := w.Write(p)
+					if string(p) != record(id, serial) {
+						err = errors.New("the record was changed")
+					}
 					clear(p) // the Writer must have copied it
 					if padding%17 == 1 {
 						err = errors.Join(err, w.Flush())

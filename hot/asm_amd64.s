@@ -6,6 +6,13 @@ TEXT ·pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
+// func storeRelease(word *atomic.Uint64, value uint64)
+TEXT ·storeRelease(SB), NOSPLIT, $0-16
+	MOVQ word+0(FP), AX
+	MOVQ value+8(FP), BX
+	MOVQ BX, (AX)
+	RET
+
 // func currentGoroutine() *goroutine
 TEXT ·currentGoroutine(SB), NOSPLIT, $0-8
 	MOVQ (TLS), AX

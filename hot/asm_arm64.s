@@ -7,6 +7,13 @@ TEXT ·pause(SB), NOSPLIT, $0-0
 	ISB $15
 	RET
 
+// func storeRelease(word *atomic.Uint64, value uint64)
+TEXT ·storeRelease(SB), NOSPLIT, $0-16
+	MOVD word+0(FP), R0
+	MOVD value+8(FP), R1
+	STLR R1, (R0)
+	RET
+
 // func currentGoroutine() *goroutine
 TEXT ·currentGoroutine(SB), NOSPLIT, $0-8
 	MOVD g, ret+0(FP)

@@ -72,9 +72,19 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	copy(w.buf[start&(size-1):], p)
 	w.next = end
-	w.head.Store(end)
+	if raceEnabled {
+		w.head.Store(end) // the detector cannot see into assembly
+	} else {
+		storeRelease(&w.head, end)
+	}
 	return len(p), nil
 }
+
+// storeRelease stores value after all earlier stores. Go's atomic store on amd64
+// also waits for them, and so for each cache line that the consumer has.
+//
+//go:noescape
+func storeRelease(word *atomic.Uint64, value uint64)
 
 // Dropped returns the number of records that Write has dropped. Any goroutine
 // may call it.
@@ -82,7 +92,8 @@ func (w *Writer) Dropped() uint64 { return w.dropped.Load() }
 
 // Drain writes the records that are waiting to dst, whole and in order, in at
 // most two calls, and returns the number of bytes. After an error, the next Drain
-// resumes where dst stopped.
+// resumes where dst stopped. Leave some microseconds between calls: each one takes
+// a cache line from the producer.
 func (w *Writer) Drain(dst io.Writer) (int, error) {
 	size, total := uint64(len(w.buf)), 0
 	for tail, head := w.tail.Load(), w.head.Load(); tail < head; {
@@ -102,6 +113,9 @@ func (w *Writer) Drain(dst io.Writer) (int, error) {
 				w.tail.Store(tail + uint64(n))
 				return total, err
 			}
+			// Between distant cores, the producer gets a line that it no longer has
+			// many times faster than one that it shares with us.
+			clear(records)
 		}
 		tail = next
 		w.tail.Store(tail)

@@ -20,6 +20,11 @@ var open sync.Map
 // spinTime is how long a polled Wait watches the queue before it sleeps.
 const spinTime = 200 * time.Microsecond
 
+// feedEvery is how many entries are queued before the polling thread is shown
+// them. It reports results only at the end of what it found, so if it found the
+// whole queue each time, it and the caller would take turns to be idle.
+const feedEvery = 8
+
 // cancelBit marks the user data of a cancellation; the rest is its target's id.
 const cancelBit = 1 << 32
 
@@ -37,7 +42,8 @@ type kernel struct {
 	cqHead, cqTail          *atomic.Uint32
 	sqes                    []sqe
 	cqes                    []cqe
-	tail                    uint32 // runs ahead of sqTail until the next submit
+	tail                    uint32 // runs ahead of sqTail
+	submitted               uint32 // tail at the last submit, if polled
 
 	cancels []cancellation // by id
 
@@ -125,6 +131,9 @@ func (k *kernel) start(id int32) {
 	if o.code == opSend {
 		e.opFlags = unix.MSG_NOSIGNAL
 	}
+	if k.polled && k.tail%feedEvery == 0 {
+		k.sqTail.Store(k.tail)
+	}
 }
 
 func (k *kernel) cancel(id int32) {
@@ -136,9 +145,10 @@ func (k *kernel) cancel(id int32) {
 
 func (k *kernel) submit() error {
 	if k.polled {
-		if k.sqTail.Load() == k.tail {
+		if k.submitted == k.tail {
 			return nil
 		}
+		k.submitted = k.tail
 		// The store must be visible before the flag is read; Go's atomics see to that.
 		k.sqTail.Store(k.tail)
 		if k.sqFlags.Load()&sqNeedWakeup == 0 {

@@ -197,7 +197,7 @@ func (r *Ring) finish(id, result int32) {
 
 // Submit sets the queued operations going and does not wait for them, though
 // one that needs no waiting, such as a cached read, runs at once. In the mode
-// Calls, all file operations do.
+// Calls, all file operations do. In the mode Polled, some may have begun already.
 func (r *Ring) Submit() error {
 	if r.engine == nil {
 		return ErrClosed

@@ -6,11 +6,9 @@ require (
 	github.com/puzpuzpuz/xsync/v4 v4.5.1
 	github.com/ringtoll/ringtoll v0.0.0
 	go.uber.org/zap v1.28.0
+	golang.org/x/sys v0.51.0
 )
 
-require (
-	go.uber.org/multierr v1.10.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
-)
+require go.uber.org/multierr v1.10.0 // indirect
 
 replace github.com/ringtoll/ringtoll => ../..

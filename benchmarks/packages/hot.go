@@ -3,10 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime"
+	"sync"
 	"time"
 
 	"github.com/puzpuzpuz/xsync/v4"
+	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/hot"
 )
@@ -26,24 +27,43 @@ func hotContests() []contest {
 	}}}
 }
 
-// pass times a producer and a consumer that lose nothing. The consumer returns
-// the sum of the first byte of each record, which is 1.
+// pass times a producer and a consumer that lose nothing, on a CPU each. The
+// consumer returns the sum of the first byte of each record, which is 1.
 func pass(produce func(*record), consume func() int) (float64, error) {
-	if runtime.GOMAXPROCS(0) < 2 {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return 0, err
+	}
+	var cpus []int
+	for cpu := range 1024 {
+		if allowed.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	if len(cpus) < 2 {
 		return 0, errors.New("this needs two CPUs")
 	}
-	sum := make(chan int)
+	var sum int
+	var errs [2]error
+	var running sync.WaitGroup
 	began := time.Now()
-	go func() { sum <- consume() }()
-	produce(&record{1})
-	if got := <-sum; got != records {
-		return 0, fmt.Errorf("%d records of %d arrived", got, records)
+	for i, side := range []func(){func() { produce(&record{1}) }, func() { sum = consume() }} {
+		running.Go(func() {
+			thread, err := hot.Pin(cpus[i], "")
+			if side(); err == nil {
+				err = thread.Unpin()
+			}
+			errs[i] = err
+		})
 	}
-	return float64(time.Since(began)) / records, nil
+	if running.Wait(); sum != records {
+		return 0, fmt.Errorf("%d records of %d arrived", sum, records)
+	}
+	return float64(time.Since(began)) / records, errors.Join(errs[:]...)
 }
 
-// backOff is how either side waits. Without it, the one that is ahead keeps
-// taking the other's cache lines, which slows every queue down.
+// backOff is how either side waits once it has caught up with the other. Without
+// it, it keeps taking the other's cache lines, which slows every queue down.
 func backOff() {
 	for range 100 {
 		hot.Pause()
@@ -72,9 +92,8 @@ func viaWriter() (float64, error) {
 	}, func() int {
 		var s summer
 		for s.sum < records {
-			if n, _ := w.Drain(&s); n == 0 {
-				backOff()
-			}
+			_, _ = w.Drain(&s)
+			backOff()
 		}
 		return s.sum
 	})

@@ -120,7 +120,7 @@ func viaFio(data *os.File, flags ...string) func() (float64, error) {
 	args := slices.Concat([]string{
 		"--name=reads", "--filename=" + data.Name(), "--ioengine=io_uring", "--rw=randread", "--readonly",
 		fmt.Sprint("--bs=", block), fmt.Sprint("--iodepth=", depth), fmt.Sprintf("--runtime=%dms", readTime.Milliseconds()),
-		"--time_based", "--invalidate=0", "--norandommap", "--gtod_reduce=1", "--output-format=json",
+		"--thread", "--time_based", "--invalidate=0", "--norandommap", "--gtod_reduce=1", "--output-format=json",
 	}, flags)
 	return func() (float64, error) {
 		out, err := exec.Command("fio", args...).Output()
