@@ -29,7 +29,7 @@ type Rule struct {
 	// Except lists the calls that the key "syscalls" leaves out.
 	Except []string
 	Limits []Limit
-	// Survey also counts what a new budget is written from, whether it is limited or not.
+	// Survey marks a rule that has no limits until CompleteSurveys takes them from the run.
 	Survey bool
 }
 
@@ -94,8 +94,37 @@ func (r *Rule) Scope() string {
 	return strings.Join(parts, ", ")
 }
 
-// AddLimit parses a key and its limit. Set Per first.
-func (r *Rule) AddLimit(key, value string) error {
+// SetPer changes the units of work of the rules that have any. It leaves the others alone, whose
+// limits were written for a whole run.
+func SetPer(rules []Rule, per float64) error {
+	err := errors.New("--per changes nothing: no rule of the budget has per")
+	for i := range rules {
+		if rules[i].Per > 0 {
+			rules[i].Per, err = per, nil
+		}
+	}
+	return err
+}
+
+// AddLimits parses KEY=N, or several of those with commas between. Set Per first.
+func (r *Rule) AddLimits(text string) error {
+	list := []string{text}
+	if strings.Count(text, "=") > 1 {
+		list = strings.Split(text, ",")
+	}
+	for _, limit := range list {
+		key, value, found := strings.Cut(limit, "=")
+		if !found {
+			return fmt.Errorf("%q is not KEY=N, such as syscalls=0", limit)
+		}
+		if err := r.addLimit(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rule) addLimit(key, value string) error {
 	parsed, err := parseKey(key)
 	if err != nil {
 		return err

@@ -22,12 +22,11 @@ const (
 	ownLimitCount = 20
 )
 
-// Draft writes the budget that a run keeps with headroom to spare, where 0.2 is a fifth. A rule
-// without limits gets them on syscalls, its commonest calls and faults.
+// Draft writes the budget that a run keeps with headroom to spare, where 0.2 is a fifth.
 func Draft(w io.Writer, rules []Rule, run *Run, headroom float64) error {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for i := range rules {
-		list.Content = append(list.Content, rules[i].draft(run, &run.Scopes[i], headroom))
+		list.Content = append(list.Content, rules[i].draft(&run.Scopes[i], headroom))
 	}
 	root := mapping{}
 	root.add("version", plainValue(strconv.Itoa(version)))
@@ -46,7 +45,7 @@ func (m mapping) node() *yaml.Node                  { return &yaml.Node{Kind: ya
 func plainValue(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
 func textValue(s string) *yaml.Node  { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
 
-func (r *Rule) draft(run *Run, scope *Scope, headroom float64) *yaml.Node {
+func (r *Rule) draft(scope *Scope, headroom float64) *yaml.Node {
 	var rule, limits mapping
 	for _, field := range [][2]string{{"name", r.Name}, {"thread", r.Thread}, {"in", r.In}} {
 		if field[1] != "" {
@@ -66,17 +65,9 @@ func (r *Rule) draft(run *Run, scope *Scope, headroom float64) *yaml.Node {
 		}
 		rule.add("except", calls)
 	}
-	for _, limit := range r.draftLimits(run, scope) {
+	for _, limit := range r.Limits {
 		count := r.Sum(limit.Key, scope.Counts)
-		limit.Amount = float64(count) * (1 + headroom)
-		switch {
-		case limit.Every > 0:
-			limit.Amount = roundUp(limit.Amount * float64(limit.Every) / float64(max(scope.Span, 1)))
-		case r.Per > 0:
-			limit.Amount = roundUp(limit.Amount / r.Per)
-		default:
-			limit.Amount = math.Ceil(limit.Amount - 1e-6)
-		}
+		limit = r.fitted(limit, scope, headroom)
 		value := plainValue(limit.Text())
 		value.LineComment = "saw " + units.Count(count)
 		limits.add(limit.Key.String(), value)
@@ -85,10 +76,33 @@ func (r *Rule) draft(run *Run, scope *Scope, headroom float64) *yaml.Node {
 	return rule.node()
 }
 
-func (r *Rule) draftLimits(run *Run, scope *Scope) []Limit {
-	if len(r.Limits) > 0 {
-		return r.Limits
+// fitted returns the limit that a scope keeps with headroom to spare.
+func (r *Rule) fitted(limit Limit, scope *Scope, headroom float64) Limit {
+	amount := float64(r.Sum(limit.Key, scope.Counts)) * (1 + headroom)
+	switch {
+	case limit.Every > 0:
+		limit.Amount = roundUp(amount * float64(limit.Every) / float64(max(scope.Span, 1)))
+	case r.Per > 0:
+		limit.Amount = roundUp(amount / r.Per)
+	default:
+		limit.Amount = max(math.Ceil(amount-1e-6), 0)
 	}
+	return limit
+}
+
+// CompleteSurveys gives each rule that is a Survey the limits that the run kept: on syscalls, its
+// commonest calls and faults.
+func CompleteSurveys(rules []Rule, run *Run, headroom float64) {
+	for i := range rules {
+		if r, scope := &rules[i], &run.Scopes[i]; r.Survey {
+			for _, limit := range r.surveyed(run, scope) {
+				r.Limits = append(r.Limits, r.fitted(limit, scope, headroom))
+			}
+		}
+	}
+}
+
+func (r *Rule) surveyed(run *Run, scope *Scope) []Limit {
 	// A run that was cut off has counts that depend on when.
 	var every time.Duration
 	if run.ExitStatus == nil && r.Per == 0 {

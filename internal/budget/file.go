@@ -219,7 +219,7 @@ func (r *Rule) parse(node *yaml.Node) error {
 		if _, err := parseKey(key); err != nil {
 			return at(e.key, "%w", err)
 		}
-		if err := withText(e.name, e.value, func(text string) error { return r.AddLimit(key, text) }); err != nil {
+		if err := withText(e.name, e.value, func(text string) error { return r.addLimit(key, text) }); err != nil {
 			return err
 		}
 	}

@@ -131,9 +131,6 @@ func (r *Rule) doubts(run *Run, scope *Scope) []string {
 	case NeverRan:
 		doubt("%s never ran%s", r.In, scope.Hint)
 	}
-	if n := r.Sum(Key{Kind: Syscalls}, scope.Unsure); r.Survey && len(r.Limits) == 0 && n > 0 {
-		doubt("%s", r.unsure(n))
-	}
 	return doubts
 }
 

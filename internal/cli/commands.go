@@ -12,7 +12,7 @@ func commands() []*cobra.Command {
 
 		newTrace(),
 
-		// check
+		newCheck(),
 
 		newBench(), newBenchChild(), newModel(), newDoctor(), newNoise(), newNoiseChild(),
 

@@ -136,6 +136,10 @@ func (s *site) nameFromFile() {
 func (s *site) nameGo(fn gotab.Func) {
 	s.language = "go"
 	for _, p := range fn.Positions(s.addr) {
+		// The runtime leaves out type arguments too, which are only the compiler's shapes.
+		if open, end := strings.IndexByte(p.Function, '['), strings.LastIndexByte(p.Function, ']'); 0 <= open && open < end {
+			p.Function = p.Function[:open] + "[...]" + p.Function[end+1:]
+		}
 		s.frames = append(s.frames, profile.Frame{Function: p.Function, File: p.File, Line: p.Line, Origin: s.image.goOrigin(p.Function)})
 	}
 }

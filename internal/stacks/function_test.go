@@ -52,7 +52,7 @@ func TestAboveATailCall(t *testing.T) {
 	const source = "testdata/tail.c"
 	variants := [][]string{nil, {"-static"}}
 	if runtime.GOARCH == "amd64" {
-		variants = append(variants, []string{"-fno-plt"}, []string{"-fcf-protection", "-Wl,-z,ibtplt"})
+		variants = append(variants, []string{"-fno-plt"}, []string{"-Wl,-z,ibtplt"})
 	}
 	for _, flags := range variants {
 		for _, c := range []struct {

@@ -14,11 +14,12 @@ const (
 
 // A stackReader reads words from a sample's copy of the stack, and else from the process.
 type stackReader struct {
-	base   uint64
-	copied []byte
-	memory io.ReaderAt
-	word   uint64
-	used   uint64
+	base      uint64
+	copied    []byte
+	memory    io.ReaderAt
+	goroutine Goroutine
+	word      uint64
+	used      uint64
 
 	pageAddr uint64
 	page     []byte // of buffer
@@ -27,18 +28,18 @@ type stackReader struct {
 
 func (r *stackReader) reset(sample *Sample, word uint64) {
 	r.base, r.copied, r.memory, r.word = sample.Regs.SP, sample.Stack, sample.Memory, word
-	r.used, r.pageAddr, r.page = 0, math.MaxUint64, nil
+	r.used, r.pageAddr, r.page, r.goroutine = 0, math.MaxUint64, nil, sample.Goroutine
 }
 
 // Word implements cfi.Machine.
 func (r *stackReader) Word(addr uint64) (uint64, bool) {
 	var b []byte
 	skip := addr - r.base
-	if skip < maxReach {
+	if other := addr - r.goroutine.Start; other < uint64(len(r.goroutine.Stack)) {
+		b = r.goroutine.Stack[other:]
+	} else if skip < maxReach {
 		r.used = max(r.used, skip+r.word)
-	}
-	if skip < uint64(len(r.copied)) {
-		b = r.copied[skip:]
+		b = r.copied[min(skip, uint64(len(r.copied))):]
 	}
 	if uint64(len(b)) < r.word {
 		b = r.fromProcess(addr)

@@ -119,9 +119,11 @@ func (s *site) findGoWay(fn gotab.Func) {
 		s.startsThreads = true
 	case "runtime.morestack":
 		s.way = toGoroutine
-	case "runtime.systemstack", "runtime.asmcgocall", "runtime.nanotime1", "runtime.walltime", "time.now", "runtime.vgetrandom1":
-		// These move to the thread's own stack, and only the frame pointer leads back.
+	case "runtime.cgocallback": // it lays out its frame so that the table holds on either stack
+	default:
+		// Those that move to the thread's own stack leave only the frame pointer to lead back.
 		switch {
+		case !fn.MovesStack():
 		case a == arch386:
 			s.way = deadEnd
 		case size > 0 && a == archARM64:
@@ -130,7 +132,7 @@ func (s *site) findGoWay(fn gotab.Func) {
 			s.row.CFA = a.record.CFA
 		}
 	}
-	if fn.Outermost() {
+	if fn.Outermost() || strings.HasPrefix(fn.Name(), "_rt0_") {
 		s.way = outermost
 	}
 }

@@ -17,9 +17,15 @@ type Sample struct {
 	Stack []byte
 	// Memory, if not nil, reads the process's memory by address where Stack does not reach.
 	Memory io.ReaderAt
-	// Goroutine, if its SP is not 0, is where the thread's goroutine stopped when the thread left
-	// for its own stack. It is for a Memory that holds the goroutine's stack and nothing else.
-	Goroutine struct{ PC, SP uint64 }
+	// Goroutine is optional, and takes the place of Memory in a Go program.
+	Goroutine Goroutine
+}
+
+// A Goroutine is the one that a thread has left, to work for it on the thread's own stack.
+type Goroutine struct {
+	PC, SP uint64 // where it stopped
+	Start  uint64 // the address of Stack, a little below SP
+	Stack  []byte
 }
 
 // A Trace is the outcome of unwinding a Sample.
@@ -43,7 +49,7 @@ func (s *Space) Unwind(sample *Sample) Trace {
 	t := w.walk()
 	id, cut := s.resolver.intern(w.stack)
 	t.ID, t.Truncated, t.Used, t.Guessed = id, t.Truncated || cut, int(w.used), w.guessed
-	w.space, w.copied, w.memory = nil, nil, nil
+	w.space, w.copied, w.memory, w.goroutine.Stack = nil, nil, nil, nil
 	return t
 }
 
@@ -78,7 +84,6 @@ type walker struct {
 	// frame has not called anything, so it may not have stored its return address.
 	exact, innermost bool
 	guessed          bool
-	goroutine        struct{ PC, SP uint64 }
 	stack            []byte
 	restored         [cfi.Columns]uint64
 }
@@ -86,7 +91,7 @@ type walker struct {
 func (w *walker) start(s *Space, sample *Sample) {
 	regs := &sample.Regs
 	w.space, w.arch, w.stack = s, s.archOf(sample), w.stack[:0]
-	w.exact, w.innermost, w.guessed, w.goroutine = !sample.InSyscall, true, false, sample.Goroutine
+	w.exact, w.innermost, w.guessed = !sample.InSyscall, true, false
 	w.reset(sample, w.arch.word)
 	if w.arch == arch386 {
 		w.valid = 0

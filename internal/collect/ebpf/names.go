@@ -44,16 +44,6 @@ func lackingNotes(f *follow.Follower) (notes []string) {
 	return notes
 }
 
-// In the order of their numbers, spelled as in /proc/softirqs.
-var softIRQs = []string{"HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"}
-
-// On arm64 the timer and the IPIs are IRQs like any other.
-var wellKnownIRQs = map[string]string{
-	"arch_timer":               profile.InterruptTimer,
-	"Rescheduling interrupts":  profile.InterruptReschedule,
-	"Function call interrupts": profile.InterruptCallFunction,
-}
-
 func interruptName(kind profilerEventKind, number uint32, irqNames map[uint32]string) string {
 	switch kind {
 	case profilerEventKindEVENT_TIMER:
@@ -65,18 +55,9 @@ func interruptName(kind profilerEventKind, number uint32, irqNames map[uint32]st
 	case profilerEventKindEVENT_TLB_SHOOTDOWN:
 		return profile.InterruptTLBShootdown
 	case profilerEventKindEVENT_SOFTIRQ:
-		if int(number) < len(softIRQs) {
-			return profile.SoftIRQPrefix + softIRQs[number]
-		}
-		return fmt.Sprint(profile.SoftIRQPrefix, number)
+		return follow.SoftIRQName(number)
 	}
-	name := irqNames[number]
-	if known, ok := wellKnownIRQs[name]; ok {
-		return known
-	} else if name == "" {
-		name = fmt.Sprint(number)
-	}
-	return profile.IRQPrefix + name
+	return follow.IRQName(number, irqNames[number])
 }
 
 // ringOps asks the kernel for its own names, as each release adds operations.

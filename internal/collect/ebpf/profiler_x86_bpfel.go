@@ -363,6 +363,7 @@ const (
 	profilerVarExportedCrossing           = "exported_crossing"
 	profilerVarExportedDescriptorRecord   = "exported_descriptor_record"
 	profilerVarExportedEventKind          = "exported_event_kind"
+	profilerVarExportedGoroutineRecord    = "exported_goroutine_record"
 	profilerVarExportedMappingRecord      = "exported_mapping_record"
 	profilerVarExportedOwnRecord          = "exported_own_record"
 	profilerVarExportedRecordHead         = "exported_record_head"
@@ -488,6 +489,7 @@ type profilerVariableSpecs struct {
 	ExportedCrossing         *ebpf.VariableSpec `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.VariableSpec `ebpf:"exported_event_kind"`
+	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
@@ -569,6 +571,7 @@ type profilerVariables struct {
 	ExportedCrossing         *ebpf.Variable `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.Variable `ebpf:"exported_event_kind"`
+	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`

@@ -6,7 +6,7 @@
 // and hands the others to the caller, so callbacks need no locks.
 package follow
 
-//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type call_role probe bpf/probe.c
+//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
 	"fmt"
@@ -35,6 +35,8 @@ type Config struct {
 
 	// Prepare runs once the hooks are attached and before any task is followed, on a locked thread.
 	Prepare func(*Follower) error
+	// Launch, if it is not nil, starts the command in place of target.Launch, on the same thread.
+	Launch func() (pid int, err error)
 	// Record takes each of the program's own records, head included. It must not keep data.
 	Record func(kind uint32, thread *Thread, data []byte)
 	// Ended runs when a thread has ended or left the cgroup. It may be nil, as may the others.
@@ -123,7 +125,12 @@ func (f *Follower) launch() (err error) {
 	if err := launching.Set(uint32(1)); err != nil {
 		return err
 	}
-	if f.PID, err = target.Launch(f.config.Target.Command, nil); err != nil {
+	if f.config.Launch != nil {
+		f.PID, err = f.config.Launch()
+	} else {
+		f.PID, err = target.Launch(f.config.Target.Command, nil)
+	}
+	if err != nil {
 		return err
 	}
 	go func() {

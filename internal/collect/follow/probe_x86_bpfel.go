@@ -48,6 +48,18 @@ type probeDescriptorRecord struct {
 	_ [4]byte
 }
 
+type probeGoroutineRecord struct {
+	_         structs.HostLayout
+	Head      probeRecordHead
+	Goroutine struct {
+		_     structs.HostLayout
+		Pc    uint64
+		Sp    uint64
+		Start uint64
+		Size  uint64
+	}
+}
+
 type probeMappingRecord struct {
 	_      structs.HostLayout
 	Head   probeRecordHead
@@ -84,6 +96,7 @@ const (
 	probeRecordKindRECORD_ENDED      probeRecordKind = 4
 	probeRecordKindRECORD_STACK      probeRecordKind = 5
 	probeRecordKindRECORD_DESCRIPTOR probeRecordKind = 6
+	probeRecordKindRECORD_GOROUTINE  probeRecordKind = 7
 	probeRecordKindRECORD_FIRST_OWN  probeRecordKind = 16
 )
 
@@ -113,6 +126,7 @@ const (
 	probeVarCallRoles                = "call_roles"
 	probeVarExportedCallRole         = "exported_call_role"
 	probeVarExportedDescriptorRecord = "exported_descriptor_record"
+	probeVarExportedGoroutineRecord  = "exported_goroutine_record"
 	probeVarExportedMappingRecord    = "exported_mapping_record"
 	probeVarExportedRecordHead       = "exported_record_head"
 	probeVarExportedRecordKind       = "exported_record_kind"
@@ -199,6 +213,7 @@ type probeVariableSpecs struct {
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
+	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
@@ -258,6 +273,7 @@ type probeVariables struct {
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
+	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`

@@ -20,6 +20,7 @@ type Thread struct {
 	Data any
 
 	process     *process
+	goroutine   stacks.Goroutine // goes with the next stack
 	descriptors map[uint32]openFile
 }
 
@@ -84,6 +85,8 @@ func (f *Follower) handle(data []byte) {
 		f.processes[head.Process] = thread.process
 	case probeRecordKindRECORD_MAPPED:
 		thread.Space().Map(mappingOf(As[probeMappingRecord](data)))
+	case probeRecordKindRECORD_GOROUTINE:
+		thread.goroutine = goroutineOf(data)
 	case probeRecordKindRECORD_STACK:
 		thread.unwind(data)
 	case probeRecordKindRECORD_DESCRIPTOR:
@@ -117,7 +120,9 @@ func (t *Thread) unwind(data []byte) {
 		Compat:    record.Compat != 0,
 		InSyscall: record.InSyscall != 0,
 		Stack:     stack[:min(len(stack), int(record.Size))],
+		Goroutine: t.goroutine,
 	})
+	t.goroutine = stacks.Goroutine{}
 }
 
 func mappingOf(record *probeMappingRecord) stacks.Mapping {

@@ -169,6 +169,7 @@ const (
 	streamVarExportedCallRecord       = "exported_call_record"
 	streamVarExportedCallRole         = "exported_call_role"
 	streamVarExportedDescriptorRecord = "exported_descriptor_record"
+	streamVarExportedGoroutineRecord  = "exported_goroutine_record"
 	streamVarExportedMappingRecord    = "exported_mapping_record"
 	streamVarExportedNamedRecord      = "exported_named_record"
 	streamVarExportedOwnRecord        = "exported_own_record"
@@ -278,6 +279,7 @@ type streamVariableSpecs struct {
 	ExportedCallRecord       *ebpf.VariableSpec `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
+	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
@@ -356,6 +358,7 @@ type streamVariables struct {
 	ExportedCallRecord       *ebpf.Variable `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
+	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`

@@ -32,7 +32,7 @@ func locate(resolver *stacks.Resolver, key siteKey) *place {
 		language:   resolver.Language(key.stack),
 		background: resolver.Background(key.stack),
 	}
-	p.own = ownFrame(p.frames)
+	p.own = OwnFrame(p.frames)
 	digest := sha256.New()
 	for _, frame := range p.frames {
 		fmt.Fprint(digest, frame.Function, "\x00", frame.File, "\x00", frame.Module, "\x00", frame.Line, "\x00")
@@ -48,8 +48,8 @@ var goPlumbing = []*regexp.Regexp{
 	regexp.MustCompile(`^(internal/.*|syscall)\.`),
 }
 
-// ownFrame returns the innermost frame of the user's, or failing that the nearest thing to one.
-func ownFrame(frames []profile.Frame) profile.Frame {
+// OwnFrame returns the innermost frame of the user's, or failing that the nearest thing to one.
+func OwnFrame(frames []profile.Frame) profile.Frame {
 	for _, origin := range []profile.Origin{profile.OriginOwn, profile.OriginLibrary} {
 		if i := slices.IndexFunc(frames, func(f profile.Frame) bool { return f.Origin == origin }); i >= 0 {
 			return frames[i]

@@ -177,7 +177,7 @@ func TestAGoStackWithoutOwnCodeIsNamedAboveThePlumbing(t *testing.T) {
 		for _, function := range functions {
 			frames = append(frames, profile.Frame{Function: function, Origin: profile.OriginRuntime})
 		}
-		if got := ownFrame(frames).Function; got != want {
+		if got := OwnFrame(frames).Function; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -34,6 +34,9 @@ func (f Func) Name() string { return elffile.CString(f.table.names, u32(f.record
 // Outermost reports whether stacks end at this function.
 func (f Func) Outermost() bool { return f.record[f.recordSize()-3]&1 != 0 }
 
+// MovesStack reports whether the function sets the stack pointer in ways that FrameSize cannot follow.
+func (f Func) MovesStack() bool { return f.record[f.recordSize()-3]&2 != 0 }
+
 // FrameSize returns how far the stack pointer at pc lies below its value on entry.
 func (f Func) FrameSize(pc uint64) (int64, bool) {
 	size := f.value(u32(f.record, atSP), pc)

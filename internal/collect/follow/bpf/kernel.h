@@ -137,6 +137,7 @@ struct linux_binprm {
 	const char *filename;
 };
 struct mm_struct {
+	unsigned long mmap_base, exec_vm;
 	unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 	struct file *exe_file;
 	mm_context_t context;

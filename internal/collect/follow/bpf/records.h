@@ -11,6 +11,7 @@ enum record_kind {
 	RECORD_ENDED,
 	RECORD_STACK,
 	RECORD_DESCRIPTOR,
+	RECORD_GOROUTINE,
 	// A program numbers its own records from here.
 	RECORD_FIRST_OWN = 16,
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Copies a thread's registers and stack for user space to unwind.
 #pragma once
+#include "goroutine.h"
 #include "records.h"
 
 #define STACK_CHUNK 1024
@@ -79,6 +80,7 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 	u64 size = stack_depth(task, user_regs(task));
 	if (!whole && size > STACK_SQUEEZED && ring_eighths_used() >= 3)
 		size = STACK_SQUEEZED;
+	send_goroutine(followed, size == STACK_SQUEEZED ? size : STACK_MAX);
 
 	if (size <= 1 << 10)
 		return copy_stack(followed, in_syscall, size, 1 << 10);
@@ -88,6 +90,10 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 		return copy_stack(followed, in_syscall, size, 8 << 10);
 	if (size <= 20 << 10)
 		return copy_stack(followed, in_syscall, size, 20 << 10);
+#ifdef DEEP_STACKS
+	if (size > STACK_MAX)
+		return copy_stack(followed, in_syscall, size, 4 * STACK_MAX);
+#endif
 	return copy_stack(followed, in_syscall, size, STACK_MAX);
 }
 

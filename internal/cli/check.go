@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/budget"
+	"github.com/ringtoll/ringtoll/internal/collect/watch"
+	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/target"
+)
+
+type checkFlags struct {
+	rule           budget.Rule
+	limits, except []string
+	file, per      string
+
+	format, output, junit, draft string
+	headroom                     uint
+	top                          uint
+}
+
+func newCheck() *cobra.Command {
+	var observe targetFlags
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:   "check [flags] (--max KEY=N... | --budget FILE) " + targetUsage,
+		Short: "Fail when a thread or a function enters the kernel more than its budget allows",
+		Long: "Counts crossings exactly and holds them against limits. The status is 0 if they held, 1 if one\n" +
+			"broke, and 125 if ringtoll cannot tell.\n\n" +
+			"Keys: syscalls, syscalls.NAME, faults, faults.minor, faults.major, switches, switches.voluntary,\n" +
+			"switches.involuntary, interrupts, interrupts.NAME, signals, signals.NAME, migrations.\n" +
+			"A limit is a count, or a rate such as 100/s. Syscalls, signals and faults need no root.",
+		Example: "  ringtoll check --in poll_loop --max syscalls=0 -- ./feed\n" +
+			"  sudo ringtoll check --thread 'rx-*' --after 2s --max faults=0 --max interrupts=10/s -d 30s -p feed\n" +
+			"  ringtoll check --per 1000 --write-budget budget.yaml -- ./load-test\n" +
+			"  ringtoll check --budget budget.yaml --junit check.xml -- ./load-test",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rules, err := f.rules(cmd)
+			if err != nil {
+				return err
+			}
+			t, err := observe.resolve(cmd, args)
+			if err != nil {
+				return err
+			}
+			ctx, release := interruptible(cmd)
+			defer release()
+			session, err := onBackend(cmd, &observe, t,
+				func() (watch.Session, error) { return watch.EBPF(t, observe.options, rules) },
+				func() (watch.Session, error) { return watch.Ptrace(t, observe.options, rules) })
+			if err != nil {
+				return err
+			}
+			observe.await(ctx, t, session.Done())
+			run, err := session.Stop()
+			if err != nil {
+				return err
+			}
+			if t.Launched() && run.ExitStatus == nil {
+				target.Terminate(run.PID)
+				if ctx.Err() != nil {
+					run.Losses = append(run.Losses, "ringtoll was interrupted before the command ended")
+				}
+			}
+			return f.conclude(cmd, reportStream(cmd, t), rules, run)
+		},
+	}
+	observe.add(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.limits, "max", nil, "allow at most so many crossings: `KEY=N`, or KEY=N/s (repeatable)")
+	flags.StringVar(&f.rule.Thread, "thread", "", "count only threads whose name matches `GLOB`")
+	flags.StringVar(&f.rule.In, "in", "", "count only beneath the function `FUNC`, inlined or not")
+	durationFlag(cmd, &f.rule.After, "after", "", "count only after a warm-up this long")
+	flags.StringArrayVar(&f.except, "except", nil, "leave `CALLS` out of the key syscalls (repeatable, or with commas)")
+	flags.StringVar(&f.per, "per", "", "the run does `N` units of work, and each count is allowed for one")
+	flags.StringVar(&f.file, "budget", "", "take the rules from the YAML file `FILE`")
+	flags.StringVar(&f.draft, "write-budget", "", "write the budget that this run keeps to `FILE`")
+	flags.UintVar(&f.headroom, "headroom", 20, "the `PERCENT` that --write-budget adds to each count")
+	flags.StringVar(&f.junit, "junit", "", "also write the result to `FILE` as JUnit XML")
+	flags.StringVarP(&f.output, "output", "o", "", "also write the result to `FILE` as JSON")
+	flags.UintVar(&f.top, "top", 10, "show `N` stacks for each broken limit")
+	formatFlag(cmd, &f.format)
+	return cmd
+}
+
+// rules finds every fault of the flags and the budget before the run.
+func (f *checkFlags) rules(cmd *cobra.Command) (rules []budget.Rule, err error) {
+	flags := cmd.Flags()
+	for _, name := range []string{"thread", "in", "per", "budget", "write-budget", "junit", "output"} {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			return nil, fmt.Errorf("--%s is empty", name)
+		}
+	}
+	for _, path := range []string{f.draft, f.junit, f.output} {
+		if path != "" {
+			if err := atomicfile.Check(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if f.per != "" {
+		if f.rule.Per, err = budget.ParsePer(f.per); err != nil {
+			return nil, fmt.Errorf("--per: %w", err)
+		}
+	}
+	if f.file == "" {
+		err = f.completeRule()
+		return []budget.Rule{f.rule}, err
+	}
+	own := []string{"max", "thread", "in", "after", "except"}
+	if at := slices.IndexFunc(own, flags.Changed); at >= 0 {
+		return nil, fmt.Errorf("--%s does not go with --budget; put it in a rule of the file", own[at])
+	}
+	if rules, err = budget.Load(f.file); err != nil || f.per == "" {
+		return rules, err
+	}
+	return rules, budget.SetPer(rules, f.rule.Per)
+}
+
+func (f *checkFlags) completeRule() error {
+	if len(f.limits) == 0 && f.draft == "" {
+		return errors.New("give a limit, such as --max syscalls=0, or --budget FILE; --write-budget FILE starts one")
+	}
+	for _, calls := range f.except {
+		if err := f.rule.AddExceptions(calls); err != nil {
+			return fmt.Errorf("--except: %w", err)
+		}
+	}
+	for _, limit := range f.limits {
+		if err := f.rule.AddLimits(limit); err != nil {
+			return fmt.Errorf("--max: %w", err)
+		}
+	}
+	f.rule.Name, f.rule.Survey = f.rule.Scope(), len(f.limits) == 0
+	return nil
+}
+
+func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Rule, run *budget.Run) error {
+	budget.CompleteSurveys(rules, run, float64(f.headroom)/100)
+	verdict := budget.Judge(rules, run)
+	dir, _ := os.Getwd() // without it, paths are shown in full
+	options := budget.TextOptions{Top: int(min(f.top, 1<<20)), Dir: dir}
+	save := func(path string, fill func(io.Writer) error) error {
+		if path == "" {
+			return nil
+		}
+		return atomicfile.Write(path, fill)
+	}
+	err := errors.Join(
+		save(f.junit, func(w io.Writer) error { return verdict.WriteJUnit(w, options) }),
+		save(f.output, func(w io.Writer) error { return writeJSON(w, verdict) }))
+	if f.format == "json" {
+		err = errors.Join(err, writeJSON(w, verdict))
+	} else {
+		options.Colour = useColour(w)
+		err = errors.Join(err, verdict.WriteText(w, options))
+	}
+	if f.draft != "" && err == nil {
+		note := fmt.Sprintf("wrote %s, with %d%% headroom", f.draft, f.headroom)
+		if verdict.Outcome != budget.Held {
+			note = f.draft + " is not written, because this was not a good run"
+		} else {
+			err = save(f.draft, func(w io.Writer) error { return budget.Draft(w, rules, run, float64(f.headroom)/100) })
+		}
+		if err == nil && f.format != "json" {
+			fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", plain.Text(note))
+		}
+	}
+	if err != nil || verdict.Outcome == budget.Held {
+		return err
+	}
+	return map[budget.Outcome]exitStatus{budget.Broke: statusNo, budget.CannotTell: statusFailed}[verdict.Outcome]
+}
