@@ -1,6 +1,6 @@
 // Package guest runs a shell script as root under another Linux kernel, emulated by QEMU.
 //
-// A guest has two CPUs, busybox, a loopback interface and no other way out. Its files live in
+// A guest has busybox, a loopback interface and no other way out. Its files live in
 // memory. It is the place to try other kernels, architectures and host settings.
 package guest
 
@@ -41,6 +41,9 @@ type Machine struct {
 	Kernel Kernel
 	// Options are added to the kernel's command line.
 	Options []string
+	// OneCPU boots one CPU, not two. Two take turns of 100 ms, which makes a thread that spins
+	// while it waits for the other CPU hundreds of times slower.
+	OneCPU bool
 	// Files maps a path in the guest to the host's file or directory that is copied there.
 	// A dynamically linked program brings its libraries along.
 	Files map[string]string
@@ -64,7 +67,8 @@ var emulators = map[string]emulator{
 	"arm64": {"qemu-system-aarch64", "qemu-system-arm", "ttyAMA0", []string{"-machine", "virt", "-cpu", "cortex-a72"}},
 }
 
-// Run boots the machine, runs its script and returns how that ended.
+// Run boots the machine, runs its script and returns how that ended. If the kernel crashed a task
+// or ran out of memory, its account of that ends Stderr.
 func Run(t testing.TB, m Machine) testenv.Result {
 	t.Helper()
 	e := emulators[m.Kernel.Arch]
@@ -77,12 +81,17 @@ func Run(t testing.TB, m Machine) testenv.Result {
 	// Without no_timer_check, a kernel that a busy host starves at boot takes its timer for broken.
 	options := append([]string{"console=" + e.console, "loglevel=1", "panic=-1", "no_timer_check", "cryptomgr.notests"}, m.Options...)
 
+	cpus := "2"
+	if m.OneCPU {
+		cpus = "1"
+	}
+
 	ctx, cancel := context.WithTimeout(t.Context(), bootLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, qemu, append([]string{
 		// Attaching a hook rewrites the kernel's code, and with a host thread for each CPU
 		// QEMU can let the other CPU run the stale code, which is fatal.
-		"-accel", "tcg,thread=single", "-smp", "2", "-m", "2G",
+		"-accel", "tcg,thread=single", "-smp", cpus, "-m", "2G",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", kernel, "-initrd", initramfs, "-append", strings.Join(options, " "),
 	}, e.args...)...)
@@ -128,6 +137,7 @@ printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >/etc/p
 ip link set lo up
 setsid timeout -s KILL %d sh /script </dev/null >/stdout 2>/stderr
 status=$?
+dmesg | grep -E -m1 -A70 'Oops|BUG:|general protection|invoked oom-killer' >>/stderr
 echo "<stdout>"; base64 /stdout; echo "<stderr>"; base64 /stderr; echo "<status $status>"
 # Changing the terminal's settings waits for its output to drain.
 stty -F /dev/console sane

@@ -92,6 +92,7 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 	prebuilt := t.TempDir()
 	m := guest.Machine{
 		Kernel: kernel,
+		OneCPU: true,
 		// A kernel that distrusts the emulated TSC turns every clock read into a syscall.
 		Options: []string{"tsc=reliable"},
 		Files:   map[string]string{"/prebuilt": prebuilt},

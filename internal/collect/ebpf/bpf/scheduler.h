@@ -23,11 +23,11 @@ SEC("tp_btf/sched_switch")
 int on_switch(u64 *ctx)
 {
 	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
-	struct task_state *leaving = state_of(previous), *arriving = state_of(next);
-	if (!leaving && !arriving)
-		return 0;
-	u64 now = bpf_ktime_get_ns();
+	u64 now = 0;
+	// Each state is used right after its own test: Linux 6.12's verifier loses track of one that waits.
+	struct task_state *leaving = state_of(previous);
 	if (leaving) {
+		now = bpf_ktime_get_ns();
 		// The kernel has just counted this switch as one kind or the other.
 		bool voluntary = previous->nvcsw != leaving->voluntary_seen;
 		leaving->voluntary_seen = previous->nvcsw;
@@ -36,8 +36,9 @@ int on_switch(u64 *ctx)
 		change_activity(leaving, voluntary ? BLOCKED : RUNNABLE, now);
 		add_to_timeline(CROSSING_SWITCH);
 	}
+	struct task_state *arriving = state_of(next);
 	if (arriving)
-		change_activity(arriving, RUNNING, now);
+		change_activity(arriving, RUNNING, now ? now : bpf_ktime_get_ns());
 	return 0;
 }
 
