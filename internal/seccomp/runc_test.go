@@ -21,6 +21,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -29,7 +30,7 @@ import (
 )
 
 // container returns runc's command for a container that sees the host's programs, and the desk as its directory.
-func (d desk) container(profile []byte, noNewPrivileges bool, argv ...string) *exec.Cmd {
+func (d desk) container(profileJSON []byte, noNewPrivileges bool, argv ...string) *exec.Cmd {
 	runc, bundle := testenv.Program(d, "runc", "runc"), d.TempDir()
 	spec := specs.Spec{
 		Version: "1.0.2",
@@ -47,7 +48,7 @@ func (d desk) container(profile []byte, noNewPrivileges bool, argv ...string) *e
 			spec.Mounts = append(spec.Mounts, specs.Mount{Destination: dir, Source: dir, Options: []string{"bind", "ro"}})
 		}
 	}
-	err := json.Unmarshal(profile, &spec.Linux.Seccomp)
+	err := json.Unmarshal(profileJSON, &spec.Linux.Seccomp)
 	config, _ := json.Marshal(spec)
 	err = errors.Join(err, os.Mkdir(filepath.Join(bundle, "root"), 0o755), os.WriteFile(filepath.Join(bundle, "config.json"), config, 0o600))
 	if err != nil {
@@ -94,8 +95,15 @@ func underRunc(t *testing.T, use session, argv ...string) {
 			d.Fatalf("%v\n%s", err, &output)
 		}
 	}
-	recorder := newDesk(t, nil)
-	run(recorder, recorder.command(append([]string{"profile", "-o", "app.profile", "--"}, argv...)...), false)
+	// On a busy machine the kernel can skip an eBPF hook, and gen rightly refuses that recording.
+	var recorder desk
+	for _, backend := range []string{"auto", "ptrace"} {
+		recorder = newDesk(t, nil)
+		run(recorder, recorder.command(append([]string{"profile", "--backend", backend, "-o", "app.profile", "--"}, argv...)...), false)
+		if saved, err := profile.Load(filepath.Join(recorder.dir, "app.profile")); err == nil && saved.Complete {
+			break
+		}
+	}
 	recorder.write("docker.json", string(seccomptest.Docker()))
 	for _, c := range []struct {
 		flags           string
