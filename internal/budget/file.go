@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,7 @@ func at(node *yaml.Node, format string, args ...any) error {
 }
 
 func parse(data []byte) ([]Rule, error) {
-	root, err := document(whole.Text(data))
+	root, err := document(withPlainSpaces(whole.Text(data)))
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +66,17 @@ func parse(data []byte) ([]Rule, error) {
 		}
 	}
 	return nil, at(root, "the budget has no rules; list them under rules")
+}
+
+var tabIndent = regexp.MustCompile(`(?m)^\t+`)
+
+// withPlainSpaces undoes what editors and web pages do to the spaces that YAML depends on.
+func withPlainSpaces(text []byte) []byte {
+	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	if bytes.Contains(text, []byte("\n ")) {
+		return text // beside spaces, a tab's width is anyone's guess
+	}
+	return tabIndent.ReplaceAllFunc(text, func(tabs []byte) []byte { return bytes.Repeat([]byte("  "), len(tabs)) })
 }
 
 func document(text []byte) (*yaml.Node, error) {
@@ -93,7 +105,7 @@ func explainSyntax(err error) error {
 	case strings.Contains(text, "anchor"), strings.Contains(text, "alphabetic or numeric"):
 		text += `; put quotes around a glob that begins with *, as in "*-worker"`
 	case strings.Contains(text, "cannot start any token"), strings.Contains(text, "tab character"):
-		text += "; indent with spaces, not tabs"
+		text += "; indent with spaces, not tabs, and leave out any ``` lines"
 	}
 	return errors.New(text)
 }

@@ -70,7 +70,8 @@ func parseKey(text string) (Key, error) {
 				return Key{Interrupts, prefix + asTyped}, nil
 			}
 		}
-		return key, fmt.Errorf("unknown key %q%s", text, hintOr(lower, fixedKeys,
+		named := []string{profile.InterruptTimer, profile.InterruptReschedule, profile.InterruptCallFunction, profile.InterruptTLBShootdown}
+		return key, fmt.Errorf("unknown interrupt %q%s", name, hintOr(name, named,
 			"an interrupt is timer, reschedule, call-function, tlb-shootdown, irq:DEVICE or softirq:NAME"))
 	}
 	known := fixedKeys

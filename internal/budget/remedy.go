@@ -26,7 +26,10 @@ func (r *Rule) remedies(key Key, scope *Scope, sites []Site) []string {
 		if !r.Counts(key, crossing) {
 			continue
 		}
-		if i := slices.IndexFunc(sites, func(s Site) bool { return s.Crossing == crossing }); i >= 0 && sites[i].Background {
+		i := slices.IndexFunc(sites, func(s Site) bool { return s.Crossing == crossing })
+		if i >= 0 && crossing.Kind == Syscalls && slices.ContainsFunc(sites[i].Stack, isStdio) {
+			add(remedy(Key{Syscalls, "write"})) // its other calls only set up the buffer
+		} else if i >= 0 && sites[i].Background {
 			add("This is the Go runtime's own upkeep: narrow the rule with --in, or exempt the call. " +
 				"GODEBUG=asyncpreemptoff=1 stops its preemption signals.")
 		} else {
@@ -34,6 +37,10 @@ func (r *Rule) remedies(key Key, scope *Scope, sites []Site) []string {
 		}
 	}
 	return remedies
+}
+
+func isStdio(f profile.Frame) bool {
+	return f.Origin == profile.OriginRuntime && slices.Contains([]string{"printf", "fprintf", "puts", "fputs", "putchar", "fwrite"}, f.Function)
 }
 
 var callRemedies = []struct{ calls, remedy string }{

@@ -179,14 +179,7 @@ func (p *page) site(s *Site) {
 	}
 	p.line(4, "%s x %s in %s, thread %s", units.Count(s.Count), what, where, strings.Join(s.Threads, ", "))
 
-	// What lies outside the user's outermost frame only started the thread.
-	frames := s.Stack
-	for last := len(frames) - 1; last >= 0 && !s.Truncated; last-- {
-		if frames[last].Origin == profile.OriginOwn {
-			frames = frames[:last+1]
-			break
-		}
-	}
+	frames := abridged(s)
 	width := 0
 	for _, f := range frames[:min(len(frames), maxFrames)] {
 		width = max(width, min(utf8.RuneCountInString(f.Function), pageWidth/2))
@@ -203,6 +196,31 @@ func (p *page) site(s *Site) {
 	} else if s.Truncated {
 		p.line(8, "(the rest could not be unwound)")
 	}
+}
+
+// abridged leaves out the frames that only started the thread, and the inside of each stretch
+// of libc or the runtime.
+func abridged(s *Site) (frames []profile.Frame) {
+	stack := s.Stack
+	runtime := func(i int) bool { return i >= 0 && i < len(stack) && stack[i].Origin == profile.OriginRuntime }
+	if !slices.ContainsFunc(stack, func(f profile.Frame) bool { return f.Origin != profile.OriginRuntime }) {
+		return stack
+	}
+	for !s.Truncated && runtime(len(stack)-1) {
+		stack = stack[:len(stack)-1]
+	}
+	for i := 0; i < len(stack); i++ {
+		frames = append(frames, stack[i])
+		inside := 0
+		for runtime(i) && runtime(i+inside+1) && runtime(i+inside+2) {
+			inside++
+		}
+		if inside > 1 {
+			frames = append(frames, profile.Frame{Function: fmt.Sprintf("(%d frames)", inside)})
+			i += inside
+		}
+	}
+	return frames
 }
 
 // position gives a file in Dir by its path from there, and any other by its last elements.
