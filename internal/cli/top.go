@@ -76,6 +76,7 @@ func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target,
 ) (*profile.Profile, error) {
 	interrupted, release := interruptible(cmd)
 	defer release()
+	f.options.Live = true
 	session, err := f.startSession(cmd, t)
 	if err != nil {
 		return nil, err

@@ -1,13 +1,23 @@
 // Package collect says what every backend offers. The backends are the packages beneath it.
 package collect
 
-import "github.com/ringtoll/ringtoll/internal/profile"
+import (
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
 
 // Options are what a backend needs beside its target.
 type Options struct {
 	// DebugDirs and Own are handed to the stack resolver.
 	DebugDirs []string
 	Own       []string
+	// Live says that snapshots will be frequent and the run long, so few ended threads are listed.
+	Live bool
+}
+
+// NewResolver returns a stack resolver that names frames as the options say.
+func (o Options) NewResolver() *stacks.Resolver {
+	return stacks.New(stacks.Options{DebugDirs: o.DebugDirs, Own: o.Own})
 }
 
 // A Session is a recording in progress. Its methods may be called from any goroutine.

@@ -68,7 +68,7 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options collect.Options) 
 		return nil, err
 	}
 
-	s := &session{target: t}
+	s := &session{target: t, threads: tally.Threads{Live: options.Live}}
 	unobserved := timeEmptyCall(nil)
 	_, err = follow.Start(follow.Config{
 		Spec: spec, Target: t, Options: options, Optional: optionalTracepoints(),

@@ -84,10 +84,14 @@ func Start(config Config) (*Follower, error) {
 	if err := f.load(); err != nil {
 		return nil, err
 	}
-	f.Resolver = stacks.New(stacks.Options(config.Options))
+	f.Resolver = config.Options.NewResolver()
 	if err := f.begin(); err != nil {
 		f.Close()
 		return nil, err
+	}
+	// A running target's mappings come from /proc, and must be read before it can end.
+	if !config.Target.Launched() {
+		f.drain(new(ringbuf.Record))
 	}
 	f.reading.Go(f.read)
 	return f, nil
@@ -101,6 +105,7 @@ func (f *Follower) begin() (err error) {
 	if f.ring, err = ringbuf.NewReader(f.Objects.Maps[probeMapRecords]); err != nil {
 		return fmt.Errorf("mapping the eBPF ring: %w", err)
 	}
+	f.ring.SetDeadline(time.Now()) // the reader never waits in the ring
 	// With no target set yet, this only tells the programs who we are.
 	if _, err := f.Iterate(probeProgFollowAdopt); err != nil {
 		return err

@@ -107,7 +107,11 @@ func (f *Follower) Losses() []string {
 		losses = append(losses, fmt.Sprintf("tasks came and went faster than ringtoll could read: %s lost", units.Plural(n, "record")))
 	}
 	// The kernel skips a program that is already running on the CPU. It cannot say for whose task.
+	// Among the optional hooks is one that interrupts itself as a rule, and no total depends on that.
 	for _, name := range slices.Sorted(maps.Keys(f.Objects.Programs)) {
+		if slices.Contains(f.config.Optional, f.config.Spec.Programs[name].AttachTo) {
+			continue
+		}
 		if stats, err := f.Objects.Programs[name].Stats(); err == nil && stats.RecursionMisses > 0 {
 			losses = append(losses, fmt.Sprintf("the kernel skipped the hook on %s %s",
 				f.config.Spec.Programs[name].AttachTo, units.Plural(stats.RecursionMisses, "time")))

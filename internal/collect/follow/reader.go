@@ -30,7 +30,6 @@ func (f *Follower) Do(fn func()) {
 func (f *Follower) read() {
 	var record ringbuf.Record
 	scanned, rest := time.Now(), time.NewTimer(pause)
-	f.ring.SetDeadline(scanned) // never wait in the ring
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && Value[int64](f, probeVarLiveTasks) == 0
 		handled := f.drain(&record)

@@ -45,8 +45,9 @@ type session struct {
 // Start launches or attaches to a target. A launched command that outlives Stop remains a child
 // of ringtoll, for the caller to wait for.
 func Start(what target.Target, options collect.Options) (collect.Session, error) {
-	resolver := stacks.New(stacks.Options{DebugDirs: options.DebugDirs, Own: options.Own})
+	resolver := options.NewResolver()
 	s := &session{target: what, resolver: resolver, sites: tally.NewSites(resolver), live: map[*tracer.Task]*thread{}}
+	s.ended.Live = options.Live
 	s.throttle = what.WatchThrottle()
 	var err error
 	s.tracer, err = tracer.Start(what, resolver, tracer.Hooks{

@@ -24,7 +24,7 @@ type ptraceStream struct {
 func StartPtrace(config Config) (Stream, error) {
 	s := &ptraceStream{Config: config}
 	if config.Filter.Stacks {
-		s.resolver = stacks.New(stacks.Options(config.Options))
+		s.resolver = config.Options.NewResolver()
 	}
 	hooks := tracer.Hooks{Begin: s.beginTask, Enter: s.enter, Exit: s.exit, Signal: s.signal}
 	if config.Filter.Faults {

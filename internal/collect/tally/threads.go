@@ -11,10 +11,15 @@ import (
 const (
 	maxEndedThreads = 10_000
 	maxMergedNames  = 1000
+	// liveDivisor shrinks both for a live view, where each snapshot copies every row.
+	liveDivisor = 50
 )
 
 // Threads holds the threads that have ended. Its zero value is ready for use.
 type Threads struct {
+	// Live is collect.Options.Live.
+	Live bool
+
 	ended  []profile.Thread
 	totals profile.Counts
 	// byName indexes the rows of ended that stand for many threads.
@@ -26,14 +31,18 @@ type Threads struct {
 func (t *Threads) Ended(thread profile.Thread) {
 	t.totals.Add(&thread.Counts)
 	thread.Exited = true
-	if len(t.ended) < maxEndedThreads {
+	mostThreads, mostNames := maxEndedThreads, maxMergedNames
+	if t.Live {
+		mostThreads, mostNames = mostThreads/liveDivisor, mostNames/liveDivisor
+	}
+	if len(t.ended) < mostThreads {
 		t.ended = append(t.ended, listed(thread))
 		return
 	}
 	if t.byName == nil {
 		t.byName = map[string]int{}
 	}
-	if _, known := t.byName[thread.Name]; !known && len(t.byName) >= maxMergedNames {
+	if _, known := t.byName[thread.Name]; !known && len(t.byName) >= mostNames {
 		thread.Name = profile.Other
 	}
 	i, known := t.byName[thread.Name]
@@ -64,7 +73,7 @@ func (t *Threads) List(live []profile.Thread) (threads []profile.Thread, totals 
 
 // Warnings says what did not fit. No total is short because of it.
 func (t *Threads) Warnings() []string {
-	if t.merged == 0 {
+	if t.merged == 0 || t.Live {
 		return nil
 	}
 	return []string{fmt.Sprintf("more than %s threads ended: the last %s are listed by name only",

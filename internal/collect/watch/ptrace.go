@@ -9,7 +9,6 @@ import (
 	"github.com/ringtoll/ringtoll/internal/collect/tracer"
 	"github.com/ringtoll/ringtoll/internal/glob"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/stacks"
 	"github.com/ringtoll/ringtoll/internal/target"
 )
 
@@ -43,7 +42,7 @@ func Ptrace(t target.Target, options collect.Options, rules []budget.Rule) (Sess
 		target: t, ledger: newLedger(rules), tasks: map[*tracer.Task]*tracedTask{},
 		faultRules: watching(rules, budget.Key{Kind: budget.Faults}), functionRules: rulesThat(rules, namesFunction),
 	}
-	s.ledger.resolver = stacks.New(stacks.Options(options))
+	s.ledger.resolver = options.NewResolver()
 	hooks := tracer.Hooks{Begin: s.begin, End: s.end, Rename: s.rename, Enter: s.enter, Exit: s.exit, Signal: s.signal}
 	if s.faultRules != 0 {
 		hooks.Fault = s.fault
