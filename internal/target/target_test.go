@@ -48,7 +48,7 @@ func TestProcessByPIDOrName(t *testing.T) {
 		}
 	}
 	_, err := Process(short + "x")
-	refused(t, err, short+"?")
+	refused(t, err, "did you mean "+short)
 	_, err = Process(long + "x")
 	refused(t, err, "no process is named")
 

@@ -204,7 +204,7 @@ func TestCountsEqualStraces(t *testing.T) {
 			{r.c("calls"), "signals"},
 			{r.c("calls"), "refused"},
 			{r.c("tasks"), "after_failed_exec"},
-			{r.c("tasks"), "by_spawn"},
+			{r.c("tasks"), "by_clone_without_signal"},
 			{testenv.Program(r, "find", "findutils"), "/usr/include/linux", "-size", "+1000M"},
 		} {
 			summary := filepath.Join(testenv.OpenDir(r), "summary")

@@ -142,3 +142,28 @@ func TestRingtollInAPIDNamespace(t *testing.T) {
 		equal(r, "the child's pid", int64(o.markers()[0].PID), number(r, o.Stdout))
 	})
 }
+
+// Ptrace can only take what is in a cgroup when it looks, so it must own up to latecomers.
+func TestCgroupUnderPtrace(t *testing.T) {
+	asRoot(t, func(r rig) {
+		cgroup := r.newCgroup(uniqueName("ptrace"))
+		waiting := func(calls string) *process { return r.start(r.c("stress"), "on_request", calls).expect("ready") }
+		early, late, outsider := waiting("1"), waiting("10"), waiting("100")
+		moveTo(r, cgroup, early.pid)
+		observer := r.observe("--backend", "ptrace", "--cgroup", cgroup)
+		early.finish()
+		// Nothing but the attach wakes it, so one more switch shows that its calls are traced.
+		awaitState(r, late.pid, "S")
+		slept := statusField(late.pid, "voluntary_ctxt_switches")
+		moveTo(r, cgroup, late.pid)
+		testenv.Eventually(r, "the latecomer is traced", func() bool {
+			return statusField(late.pid, "TracerPid") != "0" && statusField(late.pid, "voluntary_ctxt_switches") != slept
+		})
+		late.finish()
+		outsider.finish()
+		must(r, syscall.Kill(observer.pid, syscall.SIGINT))
+		o := r.load(observer.finish(), observer.saved)
+		o.calls("getppid", tally{count: 11})
+		equal(r, "complete", o.Complete, false)
+	})
+}

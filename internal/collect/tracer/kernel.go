@@ -58,7 +58,7 @@ func waitNow(tid int) (int, unix.WaitStatus, error) {
 type syscallInfo struct {
 	op     uint8
 	arch   uint32
-	pc, sp uint64
+	_      [2]uint64 // pc and sp
 	number uint64
 	args   [6]uint64
 }

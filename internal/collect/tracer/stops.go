@@ -15,7 +15,8 @@ type Signal struct {
 }
 
 // handle deals with one report of wait4, and lets the task go on.
-func (t *Tracer) handle(tid int, status unix.WaitStatus) {
+func (t *Tracer) handle(stop *stop) {
+	tid, status := stop.tid, stop.status
 	task := t.tasks[tid]
 	if !status.Stopped() {
 		t.reaped(tid, task, status)
@@ -54,7 +55,8 @@ func (t *Tracer) handle(tid int, status unix.WaitStatus) {
 		task.readStat()
 		task.Exited = true
 	default:
-		task.call.forked = true
+		child, _ := unix.PtraceGetEventMsg(tid) // 0 if the task was killed meanwhile
+		task.call.forked, stop.child = true, int(child)
 	}
 	resume(unix.PTRACE_SYSCALL, tid, 0)
 }

@@ -91,6 +91,10 @@ func Start(what target.Target, resolver *stacks.Resolver, hooks Hooks) (*Tracer,
 		syscalls: map[syscallID]*Syscall{},
 	}
 	t.markDone = sync.OnceFunc(func() { close(t.done) })
+	// Without a processor to spare, Go's monitor thread takes ours away at each wait, and never rests.
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+	}
 	ready := make(chan error)
 	onDoomedThread(func() { t.run(ready) })
 	if err := <-ready; err != nil {
@@ -148,13 +152,13 @@ func (t *Tracer) run(ready chan<- error) {
 }
 
 func (t *Tracer) follow() {
-	var w waiter
+	var w waiter // only this thread changes t.tasks, so it may read them without the lock
 	for !t.stop.Load() {
-		stops, err := w.next(len(t.tasks))
+		stops, err := w.next(t.tasks)
 		t.mu.Lock()
 		t.faults.drain()
-		for _, stop := range stops {
-			t.handle(stop.tid, stop.status)
+		for i := range stops {
+			t.handle(&stops[i])
 		}
 		if t.rescan.Load() {
 			t.admitNewcomers()

@@ -3,7 +3,6 @@ package tracer
 import (
 	"errors"
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +11,8 @@ import (
 type stop struct {
 	tid    int
 	status unix.WaitStatus
+	// child is the task that this one has just made, if any. The tracer sets it.
+	child int
 }
 
 const (
@@ -20,11 +21,13 @@ const (
 	// After a spin in vain, up to so many waits go without one.
 	longestRest = 512
 
-	// Waiting for any task costs the kernel a step for each. Above manyTasks, the tasks that
-	// stopped lately are asked first, for at most favouredRounds in a row.
-	manyTasks      = 64
-	recentTasks    = 16
-	favouredRounds = 64
+	// Waiting for any task costs the kernel a step for each, but waiting for a given one does
+	// not. So above manyTasks, those that are likely to stop are asked one by one.
+	manyTasks = 128
+	// patiencePerTask is how long to keep asking them: ten times such a step.
+	patiencePerTask = 500 * time.Nanosecond
+	// When so many tasks have stopped at once, asking every task beats taking them as they come.
+	crowd = 16
 )
 
 // A waiter collects the stops of the calling thread's tracees.
@@ -33,32 +36,40 @@ const (
 type waiter struct {
 	stops         []stop
 	rest, resting int
-	recent        []int
-	rounds        int
+	// expected holds the tasks that were continued or made lately, and when.
+	expected map[int]time.Time
+	askedAll time.Time
 }
 
 // next blocks until a task has stopped or ended, or the thread is woken. The stops are valid
-// until the next call, and may come with an error.
-func (w *waiter) next(tasks int) ([]stop, error) {
+// until the next call.
+func (w *waiter) next(tasks map[int]*Task) ([]stop, error) {
+	many := len(tasks) > manyTasks
+	if many {
+		w.expect()
+	}
 	w.stops = w.stops[:0]
-	many := tasks > manyTasks
-	if w.rounds++; many && w.rounds%favouredRounds != 0 {
-		if w.pollRecent() || w.spin(w.pollRecent) {
-			return w.stops, nil
-		}
+	if many && w.awaitExpected(time.Duration(len(tasks))*patiencePerTask) {
+		return w.stops, nil
 	}
 	if many || !w.spin(func() bool { return w.poll(-1) }) {
 		tid, status, err := waitBlocking(-1, ownTracees)
 		if err != nil {
 			return nil, err
 		}
-		w.stops = append(w.stops, stop{tid, status})
+		w.stops = append(w.stops, stop{tid: tid, status: status})
 	}
 	// The kernel always offers the same task first, so a busy one would starve the others.
-	for tasks > 1 && w.poll(-1) {
+	for len(tasks) > 1 && w.poll(-1) {
+		if many && len(w.stops) >= crowd {
+			for tid := range tasks {
+				w.poll(tid)
+			}
+			break
+		}
 	}
 	if many {
-		w.remember()
+		w.askedAll = time.Now()
 	}
 	return w.stops, nil
 }
@@ -68,22 +79,44 @@ func (w *waiter) poll(tid int) bool {
 	if err != nil || tid == 0 {
 		return false
 	}
-	w.stops = append(w.stops, stop{tid, status})
+	w.stops = append(w.stops, stop{tid: tid, status: status})
 	return true
 }
 
-func (w *waiter) pollRecent() bool {
-	for _, tid := range w.recent {
-		w.poll(tid)
+// expect notes the tasks of the last round.
+func (w *waiter) expect() {
+	// A map never shrinks, and walking it costs as much as its largest size did.
+	if len(w.expected) == 0 {
+		w.expected = map[int]time.Time{}
 	}
-	return len(w.stops) > 0
+	now := time.Now()
+	for _, stop := range w.stops {
+		if stop.status.Stopped() {
+			w.expected[stop.tid] = now
+		}
+		if stop.child != 0 {
+			w.expected[stop.child] = now
+		}
+	}
 }
 
-func (w *waiter) remember() {
-	for _, stop := range w.stops[max(0, len(w.stops)-recentTasks):] {
-		w.recent = append(slices.DeleteFunc(w.recent, func(tid int) bool { return tid == stop.tid }), stop.tid)
+func (w *waiter) awaitExpected(patience time.Duration) bool {
+	if time.Since(w.askedAll) > 4*patience {
+		return false // the others' turn
 	}
-	w.recent = slices.Delete(w.recent, 0, max(0, len(w.recent)-recentTasks))
+	ask := func() bool {
+		now := time.Now()
+		for tid, since := range w.expected {
+			if w.poll(tid) || now.Sub(since) > patience {
+				delete(w.expected, tid)
+			}
+		}
+		return len(w.stops) > 0 || len(w.expected) == 0
+	}
+	for !ask() && !w.spin(ask) {
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1}, nil) // Go's own sleep is far longer
+	}
+	return len(w.stops) > 0
 }
 
 func (w *waiter) spin(found func() bool) bool {
