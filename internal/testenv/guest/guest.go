@@ -92,6 +92,9 @@ func Run(t testing.TB, m Machine) testenv.Result {
 		// Attaching a hook rewrites the kernel's code, and with a host thread for each CPU
 		// QEMU can let the other CPU run the stale code, which is fatal.
 		"-accel", "tcg,thread=single", "-smp", cpus, "-m", "2G",
+		// The guest's time passes by the instruction, so a busy host cannot make it miss a deadline
+		// or miscalibrate its clocks, and its sleeps take no time.
+		"-icount", "shift=2,sleep=off",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", kernel, "-initrd", initramfs, "-append", strings.Join(options, " "),
 	}, e.args...)...)
