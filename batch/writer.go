@@ -178,7 +178,6 @@ func (w *Writer) enqueue(b batch) {
 // writeBatches runs for as long as there are batches to write.
 func (w *Writer) writeBatches() {
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	for len(w.full) > 0 {
 		b := w.full[0]
 		w.full = slices.Delete(w.full, 0, 1)
@@ -201,6 +200,7 @@ func (w *Writer) writeBatches() {
 		}
 	}
 	w.draining = false
+	w.mu.Unlock()
 }
 
 // fail makes err stick, unless it is nil or another error came first.

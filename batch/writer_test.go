@@ -142,7 +142,7 @@ func TestFlushesBySizeAndByDelay(t *testing.T) {
 		time.Sleep(time.Second - 1)
 		write(t, w, "b")
 		s.want(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.want(t, "ab")
 		write(t, w, "cd", "ef", "ghi", "jk")
 		s.want(t, "ab", "cdef", "ghi")

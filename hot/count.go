@@ -22,8 +22,8 @@ type Crossings struct {
 	// ByName splits Syscalls by the kernel's names, such as "write".
 	ByName map[string]int
 	// Runtime counts, apart from Syscalls, those that the Go scheduler made to
-	// preempt the function, or to take it back after a syscall. They depend on
-	// timing. Returns from signal handlers are not counted at all.
+	// preempt the function, grow its stack or take it back after a syscall. They
+	// depend on timing. Returns from signal handlers are not counted at all.
 	Runtime int
 }
 

@@ -133,9 +133,8 @@ func TestBlockingIsTheFunctionsOwn(t *testing.T) {
 		"channel": func() { <-time.After(100 * time.Millisecond) },
 		"collect": runtime.GC,
 	} {
-		if c := count(t, f); c.ByName["futex"] == 0 {
-			t.Errorf("%s: got %v, want a futex", name, c)
-		}
+		// On a stalled machine the time can be up before the wait begins.
+		testenv.Eventually(t, name+" to count a futex", func() bool { return count(t, f).ByName["futex"] > 0 })
 	}
 }
 

@@ -14,8 +14,8 @@
 //   - Stop the signal with [Thread.BlockPreemption], or for the whole process
 //     with GODEBUG=asyncpreemptoff=1.
 //   - Keep the loop from testing the flag: call only functions that are inlined
-//     or marked //go:nosplit. [Pause], [Spin] and [Writer.Write] are. Reading the
-//     clock is not, so [Deadline.Expired] tests the flag when it does.
+//     or marked //go:nosplit. [Pause] and [Writer.Write] are. [Spin] tests the
+//     flag, and so does [Deadline.Expired] when it reads the clock.
 //   - Turn the collector off with debug.SetGCPercent(-1), and allocate little
 //     anywhere. Anything that stops the world, runtime.GC and runtime.ReadMemStats
 //     included, would freeze every other goroutine until the loop ends.

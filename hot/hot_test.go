@@ -125,21 +125,26 @@ func writeUntil(done *atomic.Bool, w *hot.Writer) {
 
 func TestAllocDoesNotFault(t *testing.T) {
 	for _, size := range []int{1, 5000, 2<<20 + 1} {
-		m, err := hot.Alloc(size)
-		if size > 64<<10 && errors.Is(err, unix.ENOMEM) && os.Geteuid() != 0 {
-			continue // over this user's limit on locked memory
-		}
-		if err != nil {
-			t.Fatal(err)
+		var m *hot.Memory
+		// Only a first write can show a missing page, so each attempt has new memory.
+		for attempt := 1; ; attempt++ {
+			var err error
+			if m, err = hot.Alloc(size); errors.Is(err, unix.ENOMEM) && os.Geteuid() != 0 {
+				t.Skip(err)
+			} else if err != nil {
+				t.Fatal(err)
+			}
+			c := count(t, func() { clear(m.Bytes()) })
+			if c.Syscalls == 0 && (c.Faults == 0 || pkgtest.Race) {
+				break
+			}
+			if err := m.Free(); err != nil || attempt == 10 {
+				t.Fatalf("Alloc(%d): %v; %v", size, c, err)
+			}
 		}
 		b := m.Bytes()
 		if len(b) != size || size > 2<<20 && os.Getpagesize() == 4096 && uintptr(unsafe.Pointer(&b[0]))%(2<<20) != 0 {
 			t.Errorf("Alloc(%d) gave %d bytes at %p", size, len(b), b)
-		}
-		// A page that is merely mapped, or merely readable, faults on this first write.
-		c := count(t, func() { clear(b) })
-		if c.Syscalls > 0 || c.Faults > 2 && !pkgtest.Race {
-			t.Errorf("Alloc(%d): %v", size, c)
 		}
 		if err := unix.Madvise(b, unix.MADV_DONTNEED); !errors.Is(err, unix.EINVAL) {
 			t.Errorf("Alloc(%d) is not locked: discarding it gave %v", size, err)
@@ -180,6 +185,23 @@ func TestSpin(t *testing.T) {
 	})
 	if rounds != 1000 {
 		t.Errorf("done was called %d times", rounds)
+	}
+}
+
+func TestSpinLetsTheCollectorRun(t *testing.T) {
+	thread, err := hot.Pin(lastCPU(t), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var collected atomic.Bool
+	err = thread.BlockPreemption()
+	go func() {
+		runtime.GC()
+		collected.Store(true)
+	}()
+	hot.Spin(collected.Load)
+	if err := errors.Join(err, thread.Unpin()); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -31,7 +31,7 @@ type listener struct {
 	// The kernel's arguments live here because the loop has no frame.
 	nap      unix.Timespec
 	poll     unix.PollFd
-	request  notification
+	request  notification //nolint:unused // the assembly uses it
 	addFD    addFDRequest
 	response notificationResponse
 

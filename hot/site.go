@@ -12,6 +12,8 @@ import (
 
 // goroutine is the start of the runtime's record of a goroutine. It is only read,
 // to tell why the runtime made a syscall; understandsRuntime checks the layout.
+//
+//nolint:unused // the assembly reads the fields
 type goroutine struct {
 	_          [2]uintptr
 	stackGuard uintptr
@@ -23,7 +25,7 @@ type goroutine struct {
 }
 
 // stackPreempt in stackGuard makes the goroutine's next stack check fail.
-const stackPreempt = -1314
+const stackPreempt = -1314 //nolint:unused // the assembly uses it
 
 func currentGoroutine() *goroutine
 
@@ -70,12 +72,8 @@ func (s site) isScheduler() bool {
 		// It asked the runtime for something, unless the collector gave it a chore
 		// on the way into a syscall.
 		return s.is(flagged)
-	case "runtime.asyncPreempt2":
-		return true
 	}
-	// It was stopped on entry to a function: to be preempted, unless it needed a
-	// larger stack.
-	return s.is(flagged) || s.number != unix.SYS_MMAP && s.number != unix.SYS_MADVISE
+	return true // it was stopped by a signal, or on entry to a function
 }
 
 // functionBefore names the Go function that would resume at pc, if any.

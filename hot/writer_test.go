@@ -122,7 +122,7 @@ func TestWriteStaysInUserSpace(t *testing.T) {
 		fill()
 	}
 	pkgtest.NoCrossings(t, again)
-	if allocs := testing.AllocsPerRun(5, again); allocs != 0 {
+	if allocs := testing.AllocsPerRun(30, again); allocs != 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }

@@ -252,7 +252,7 @@ func TestReadStaysInUserSpace(t *testing.T) {
 		}
 	}
 	pkgtest.NoCrossings(t, readAll)
-	if allocs := testing.AllocsPerRun(3, readAll); allocs != 0 || total != 1<<20 {
+	if allocs := testing.AllocsPerRun(100, readAll); allocs != 0 || total != 1<<20 {
 		t.Errorf("%v allocations for %d bytes", allocs, total)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/ringtoll/ringtoll/internal/cli"
 	"github.com/ringtoll/ringtoll/internal/manual"
@@ -21,8 +20,7 @@ type file struct {
 func sharedFiles(src source) ([]file, error) {
 	root := cli.NewRoot()
 	var bash, zsh, fish bytes.Buffer
-	licence, err := os.ReadFile(filepath.Join(src.dir, "LICENSE"))
-	err = errors.Join(err, root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
+	err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
 	if err != nil {
 		return nil, err
 	}
@@ -30,20 +28,27 @@ func sharedFiles(src source) ([]file, error) {
 		{"share/bash-completion/completions/ringtoll", 0o644, bash.Bytes()},
 		{zshUpstream, 0o644, zsh.Bytes()},
 		{"share/fish/vendor_completions.d/ringtoll.fish", 0o644, fish.Bytes()},
-		{"share/doc/ringtoll/copyright", 0o644, licence},
 	}
 	for name, page := range manual.ManPages(cli.NewRoot(), src.version, src.date) {
 		files = append(files, file{"share/man/man1/" + name + ".gz", 0o644, compress(page)})
+	}
+	copies := map[string]string{
+		"LICENSE": "share/doc/ringtoll/copyright",
+		"packaging/systemd/ringtoll-export@.service": "lib/systemd/system/ringtoll-export@.service",
+		"packaging/prometheus/ringtoll.rules.yml":    "share/ringtoll/ringtoll.rules.yml",
 	}
 	tree := os.DirFS(src.dir)
 	readme, _ := fs.Glob(tree, "README.md")
 	pages, _ := fs.Glob(tree, "docs/*.md")
 	for _, name := range append(readme, pages...) {
+		copies[name] = "share/doc/ringtoll/" + name
+	}
+	for name, path := range copies {
 		text, err := fs.ReadFile(tree, name)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{"share/doc/ringtoll/" + name, 0o644, text})
+		files = append(files, file{path, 0o644, text})
 	}
 	return files, nil
 }

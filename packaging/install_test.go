@@ -74,6 +74,7 @@ func TestInstall(t *testing.T) {
 			zgrep -q backend share/man/man1/ringtoll-profile.1.gz
 			grep -q '^#compdef ringtoll' "$1"
 			grep -q 'complete -c ringtoll' share/fish/vendor_completions.d/ringtoll.fish
+			grep -q ExecStart lib/systemd/system/ringtoll-export@.service
 			grep -q Apache share/doc/ringtoll/copyright
 			source share/bash-completion/completions/ringtoll
 			complete -p ringtoll`, zsh)

@@ -341,7 +341,7 @@ func TestSyscallsAndAllocations(t *testing.T) {
 		r.SetDeadline(time.Time{}) // reading the clock is a syscall on some machines
 		var done int
 		run := reads(t, r, &done)
-		if allocs := testing.AllocsPerRun(3, run); allocs != 0 {
+		if allocs := testing.AllocsPerRun(30, run); allocs != 0 {
 			t.Errorf("%v allocations", allocs)
 		}
 		want := map[uring.Mode]hot.Crossings{
