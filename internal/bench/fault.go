@@ -153,7 +153,7 @@ func munmapAlone(r *rig) {
 func munmapShootdown(r *rig) {
 	var stop atomic.Bool
 	r.thread(r.Other, func() {
-		for !stop.Load() { //nolint:staticcheck // spinning is the point
+		for !stop.Load() {
 		}
 	})
 	r.atEnd(func() { stop.Store(true) })

@@ -50,6 +50,8 @@ func Child(args []string, _ io.Writer) error {
 		return err
 	}
 	clear(log.gaps[:]) // the first write to a page may fault
+	// Where the limit allows, this keeps reclaim from taking the loop's pages.
+	_ = unix.Mlockall(unix.MCL_CURRENT | unix.MCL_ONFAULT)
 	log.loopNS = readingNS()
 	log.thresholdNS = max(log.thresholdNS, 8*log.loopNS)
 	log.spin()
