@@ -1,8 +1,6 @@
 package budget
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,20 +10,15 @@ import (
 const maxRemedies = 3
 
 // remedies returns the usual ways out for the commonest of the crossings that broke a limit.
-func (r *Rule) remedies(key Key, scope *Scope, sites []Site) []string {
+func remedies(parts []Part, sites []Site) []string {
 	remedies := []string{}
 	add := func(text string) {
 		if len(remedies) < maxRemedies && !slices.Contains(remedies, text) {
 			remedies = append(remedies, text)
 		}
 	}
-	crossings := slices.SortedFunc(maps.Keys(scope.Counts), func(a, b Key) int {
-		return cmp.Or(cmp.Compare(scope.Counts[b], scope.Counts[a]), cmp.Compare(a.Name, b.Name))
-	})
-	for _, crossing := range crossings {
-		if !r.Counts(key, crossing) {
-			continue
-		}
+	for _, part := range parts {
+		crossing := part.crossing
 		i := slices.IndexFunc(sites, func(s Site) bool { return s.Crossing == crossing })
 		if i >= 0 && crossing.Kind == Syscalls && slices.ContainsFunc(sites[i].Stack, isStdio) {
 			add(remedy(Key{Syscalls, "write"})) // its other calls only set up the buffer

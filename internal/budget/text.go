@@ -28,6 +28,7 @@ type TextOptions struct {
 const (
 	pageWidth = 100
 	maxFrames = 24
+	maxParts  = 8
 )
 
 type page struct {
@@ -148,6 +149,16 @@ func (p *page) limit(r *RuleVerdict, l *LimitVerdict) {
 	if l.Reason != "" {
 		p.paragraph(4, "Why:", l.Reason)
 	}
+	if l.Outcome == Broke && len(l.Parts) > 1 {
+		var parts []string
+		for _, part := range l.Parts[:min(len(l.Parts), maxParts)] {
+			parts = append(parts, units.Count(part.Count)+" "+part.crossing.Name)
+		}
+		if rest := len(l.Parts) - maxParts; rest > 0 {
+			parts = append(parts, "and "+units.Plural(rest, "other name"))
+		}
+		p.paragraph(4, "By name:", strings.Join(parts, ", "))
+	}
 	shown := l.Sites[:min(len(l.Sites), p.Top)]
 	var traced, hidden int64
 	for i := range l.Sites {
@@ -185,7 +196,10 @@ func (p *page) site(s *Site) {
 		width = max(width, min(utf8.RuneCountInString(f.Function), pageWidth/2))
 	}
 	for _, f := range frames[:min(len(frames), maxFrames)] {
-		place := cmp.Or(p.position(f.File, f.Line), f.Module)
+		place := p.position(f.File, f.Line)
+		if place == "" && !strings.HasPrefix(f.Function, f.Module+"+") {
+			place = f.Module
+		}
 		if f.Inlined {
 			place += " (inlined)"
 		}

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,12 +66,33 @@ type LimitVerdict struct {
 	Allowed int64  `json:"allowed"`
 	Count   *int64 `json:"count"`
 	// Unsure crossings may or may not be in the scope, and are not in Count.
-	Unsure   int64    `json:"unsure"`
+	Unsure int64 `json:"unsure"`
+	// Parts splits Count by the crossings' fullest keys, the largest first.
+	Parts    []Part   `json:"parts"`
 	Reason   string   `json:"reason,omitempty"`
 	Sites    []Site   `json:"sites"`
 	Remedies []string `json:"remedies"`
 
 	limit Limit
+}
+
+// A Part counts the crossings of one name.
+type Part struct {
+	Key   string `json:"key"`
+	Count int64  `json:"count"`
+
+	crossing Key
+}
+
+func (r *Rule) parts(key Key, scope *Scope) []Part {
+	parts := []Part{}
+	for crossing, count := range scope.Counts {
+		if r.Counts(key, crossing) {
+			parts = append(parts, Part{crossing.String(), count, crossing})
+		}
+	}
+	slices.SortFunc(parts, func(a, b Part) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Key, b.Key)) })
+	return parts
 }
 
 // Judge holds a run against the rules that it was observed for.
@@ -141,7 +163,7 @@ func (r *Rule) unsure(n int64) string {
 func (r *Rule) judgeLimit(l Limit, run *Run, scope *Scope) LimitVerdict {
 	v := LimitVerdict{
 		Key: l.Key.String(), Outcome: Held, Limit: l.Text(), Allowed: r.Allowed(l, scope.Span),
-		Sites: []Site{}, Remedies: []string{}, limit: l,
+		Parts: r.parts(l.Key, scope), Sites: []Site{}, Remedies: []string{}, limit: l,
 	}
 	if v.Reason = run.Blind[l.Key]; v.Reason != "" {
 		v.Outcome = CannotTell
@@ -163,7 +185,7 @@ func (r *Rule) judgeLimit(l Limit, run *Run, scope *Scope) LimitVerdict {
 		}
 	}
 	if v.Outcome == Broke {
-		v.Remedies = r.remedies(l.Key, scope, v.Sites)
+		v.Remedies = remedies(v.Parts, v.Sites)
 	}
 	return v
 }

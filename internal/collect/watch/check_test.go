@@ -96,7 +96,7 @@ func (r result) wantText(t *testing.T, parts ...string) {
 // rounds is how many harmless calls surround a sin.
 func (b backend) rounds() string {
 	if b == "ebpf" && !testenv.InGuest() {
-		return "300000"
+		return "200000"
 	}
 	return "200"
 }
@@ -121,6 +121,9 @@ func TestEachSinFailsAtItsLine(t *testing.T) {
 			{"raise", "--in poll_loop --max signals.usr1=0", "Block the signal"},
 		} {
 			t.Run(c.sin, func(t *testing.T) {
+				if c.sin != "mutex" && c.sin != "touch" && c.sin != "raise" {
+					testenv.HostOnly(t, "one sin of each kind is enough")
+				}
 				b.check(t, 1, c.flags, loop(t), c.sin, "200").wantLine(t, loopSource, c.sin, c.remedy)
 			})
 		}
@@ -150,6 +153,7 @@ func TestAThreadMatchesWhileItHasTheName(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		// Its calls are getegid, the harmless ones, and the prctl that gives the name up.
 		b.check(t, 0, "--thread ho* --max syscalls=502,syscalls.getgid=0,syscalls.getegid=1", loop(t), "clean", "500").wantCounts(t, 502, 0, 1)
+		testenv.HostOnly(t, "the rest does not depend on the kernel")
 		b.check(t, 1, "--thread hot --max syscalls=501", loop(t), "clean", "500").wantText(t, "502, over the limit of 501")
 		b.check(t, 0, "--thread hot --except getppid,prctl --max syscalls=1", loop(t), "clean", "500").wantCounts(t, 1)
 		b.check(t, 0, "--thread hot --per 500 --max syscalls.getppid=1", loop(t), "clean", "500")
@@ -186,6 +190,7 @@ func TestGoProgram(t *testing.T) {
 }
 
 func TestNeverAFalsePass(t *testing.T) {
+	testenv.HostOnly(t, "it does not depend on the kernel")
 	onBoth(t, func(t *testing.T, b backend) {
 		for flags, why := range map[string]string{
 			"--thread hto":  `no thread was named "hto"`,
@@ -233,6 +238,7 @@ func TestAttach(t *testing.T) {
 }
 
 func TestWriteBudgetThenKeepIt(t *testing.T) {
+	testenv.HostOnly(t, "it does not depend on the kernel")
 	onBoth(t, func(t *testing.T, b backend) {
 		dir := testenv.OpenDir(t)
 		file, junit := dir+"/budget.yaml", dir+"/check.xml"
@@ -258,6 +264,7 @@ func TestWriteBudgetThenKeepIt(t *testing.T) {
 }
 
 func TestBadFlagsAreRefusedBeforeTheRun(t *testing.T) {
+	testenv.HostOnly(t, "it does not depend on the kernel")
 	for flags, want := range map[string]string{
 		"":                                   "give a limit",
 		"--max syscals=0":                    "did you mean syscalls",

@@ -119,17 +119,19 @@ func (l *ledger) close(run *budget.Run, execs int) {
 	for _, wire := range l.tripwires {
 		wire.stop()
 	}
+	var bare []string
 	for i := range l.rules {
-		rule := &l.rules[i]
-		scope := l.scope(i, execs)
+		rule, scope := &l.rules[i], l.scope(i, execs)
 		if rule.In != "" {
 			l.describeFunction(rule, &scope, execs)
-			if note := fmt.Sprintf("%s is in a file without debug information, so inlined copies of it are not watched: build with -g",
-				rule.In); l.function(rule.In).InliningHidden() && !slices.Contains(run.Warnings, note) {
-				run.Warnings = append(run.Warnings, note)
+			if l.function(rule.In).InliningHidden() && !slices.Contains(bare, rule.In) {
+				bare = append(bare, rule.In)
 			}
 		}
 		run.Scopes = append(run.Scopes, scope)
+	}
+	if bare != nil {
+		run.Warnings = append(run.Warnings, "without debug information (-g), inlined copies of "+strings.Join(bare, " and ")+" are not watched")
 	}
 }
 

@@ -127,6 +127,7 @@ const (
 	watcherProgOnSysEnter              = "on_sys_enter"
 	watcherProgOnSysExit               = "on_sys_exit"
 	watcherVarAdopting                 = "adopting"
+	watcherVarAnswers                  = "answers"
 	watcherVarBegan                    = "began"
 	watcherVarCallRoles                = "call_roles"
 	watcherVarCallRules                = "call_rules"
@@ -244,6 +245,7 @@ type watcherMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Answers                  *ebpf.VariableSpec `ebpf:"answers"`
 	Began                    *ebpf.VariableSpec `ebpf:"began"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CallRules                *ebpf.VariableSpec `ebpf:"call_rules"`
@@ -328,6 +330,7 @@ func (m *watcherMaps) Close() error {
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Answers                  *ebpf.Variable `ebpf:"answers"`
 	Began                    *ebpf.Variable `ebpf:"began"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CallRules                *ebpf.Variable `ebpf:"call_rules"`

@@ -135,6 +135,7 @@ const (
 	watcherProgOnSysExit                 = "on_sys_exit"
 	watcherProgOnTlbFlush                = "on_tlb_flush"
 	watcherVarAdopting                   = "adopting"
+	watcherVarAnswers                    = "answers"
 	watcherVarBegan                      = "began"
 	watcherVarCallRoles                  = "call_roles"
 	watcherVarCallRules                  = "call_rules"
@@ -260,6 +261,7 @@ type watcherMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Answers                  *ebpf.VariableSpec `ebpf:"answers"`
 	Began                    *ebpf.VariableSpec `ebpf:"began"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CallRules                *ebpf.VariableSpec `ebpf:"call_rules"`
@@ -344,6 +346,7 @@ func (m *watcherMaps) Close() error {
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Answers                  *ebpf.Variable `ebpf:"answers"`
 	Began                    *ebpf.Variable `ebpf:"began"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CallRules                *ebpf.Variable `ebpf:"call_rules"`

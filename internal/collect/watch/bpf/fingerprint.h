@@ -19,7 +19,7 @@ static __always_inline u64 mix(u64 hash, u64 word)
 }
 
 // follows_call tells the addresses in libraries from the pointers to data that lie among them.
-__noinline int follows_call(u64 address)
+static __always_inline bool follows_call(u64 address)
 {
 	u64 code;
 	if (bpf_probe_read_user(&code, sizeof code, (void *)(address - sizeof code)))
@@ -33,8 +33,23 @@ __noinline int follows_call(u64 address)
 #endif
 }
 
+// Reading the target's memory is most of the cost, so the answers are kept. Each is a hash of the
+// address and of whose it is, with the answer in its lowest bit.
+#define KEPT_ANSWERS 4096
+u64 answers[KEPT_ANSWERS];
+
+static __always_inline bool is_return_address(u64 address, u64 owner)
+{
+	u64 key = mix(owner, address), slot = (key >> 32) % KEPT_ANSWERS;
+	u64 answer = answers[slot];
+	if ((answer ^ key) > 1)
+		answers[slot] = answer = (key & ~1) | follows_call(address);
+	return answer & 1;
+}
+
 struct scan {
 	u64 hash, start, size;
+	u64 owner; // changes whenever the addresses may have come to mean something else
 	u64 code, code_size, mappings;
 	u64 narrow; // 32-bit words are too short to tell from data, so all of them count
 };
@@ -47,7 +62,7 @@ __noinline int scan_word(struct scan *scan, u64 word, u64 place)
 	word &= (1ULL << 48) - 1; // without its signature
 #endif
 	if (scan->narrow || word - scan->code < scan->code_size ||
-	    (word - scan->mappings < 2 * MAPPINGS_REACH && word - scan->start >= scan->size && follows_call(word)))
+	    (word - scan->mappings < 2 * MAPPINGS_REACH && word - scan->start >= scan->size && is_return_address(word, scan->owner)))
 		scan->hash = mix(mix(scan->hash, word), place);
 	return 0;
 }
@@ -81,6 +96,7 @@ __noinline int fingerprint(u64 *hash)
 		return 0;
 	struct scan scan = {
 		.hash = mix(mix(mix(*hash, user_pc(regs)), regs->sp), mm->exec_vm),
+		.owner = mix(*hash, mm->exec_vm),
 		.code = mm->start_code,
 		.code_size = mm->end_code - mm->start_code + 1,
 		.mappings = mm->mmap_base - MAPPINGS_REACH,
