@@ -139,6 +139,9 @@ func (l *line) actsOn() string {
 		return "on " + objects[0]
 	}
 	share := min(1, float64(l.objects[objects[0]])/float64(l.count))
+	if share >= 0.995 {
+		return "nearly all on " + objects[0]
+	}
 	return fmt.Sprintf("on %s (%s) and others", objects[0], about(l.estimated, units.Percent(share)))
 }
 

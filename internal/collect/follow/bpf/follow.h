@@ -241,10 +241,15 @@ int follow_exit(u64 *ctx)
 
 static __always_inline bool descends_from_target(struct task_struct *task)
 {
-	for (int generation = 0; generation < 64 && task->tgid && task->tgid != own_process; generation++) {
+	// For each plain load of a task's pointer, Linux 6.12's verifier searches all of the kernel's
+	// types by name, four times over. In this loop that was most of ringtoll's start-up.
+	for (int generation = 0; generation < 64; generation++) {
+		u32 process = BPF_CORE_READ(task, tgid);
+		if (!process || process == own_process)
+			return false;
 		if (visible_id(BPF_CORE_READ(task, group_leader, thread_pid)) == target_pid)
 			return true;
-		task = task->real_parent;
+		task = BPF_CORE_READ(task, real_parent);
 	}
 	return false;
 }
