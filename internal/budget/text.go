@@ -168,7 +168,7 @@ func (p *page) limit(r *RuleVerdict, l *LimitVerdict) {
 			hidden += l.Sites[i].Count
 		}
 	}
-	if hidden > 0 {
+	if hidden > 0 && len(shown) > 0 {
 		p.line(4, "%s more from %s; --top N shows them", units.Count(hidden), units.Plural(len(l.Sites)-len(shown), "other stack"))
 	}
 	if l.Outcome == Broke && traced < *l.Count {

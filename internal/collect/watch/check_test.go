@@ -130,6 +130,13 @@ func TestEachSinFailsAtItsLine(t *testing.T) {
 	})
 }
 
+func TestBeneathAShell(t *testing.T) {
+	testenv.HostOnly(t, "busybox has no unwind tables")
+	onBoth(t, func(t *testing.T, b backend) {
+		b.check(t, 0, "--in chores --max syscalls=20", "sh", "-c", `"$0" clean 10; "$0" clean 10; true`, loop(t)).wantCounts(t, 20)
+	})
+}
+
 func TestOneStrayCallAmongMany(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		file := filepath.Join(testenv.OpenDir(t), "budget.yaml")

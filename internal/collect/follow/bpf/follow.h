@@ -88,8 +88,8 @@ static __always_inline void begin_following(struct task_struct *task, struct tas
 		return;
 	learn_ids(task, followed);
 	__builtin_memset(followed->files, 0, sizeof followed->files);
+	send_lifecycle(kind, task, followed, parent); // first, for on_follow may send records too
 	on_follow(task, state);
-	send_lifecycle(kind, task, followed, parent);
 	__sync_fetch_and_add(&live_tasks, 1);
 	barrier();
 	followed->phase = PHASE_FOLLOWED;
