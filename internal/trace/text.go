@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/collect/tally"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
@@ -109,14 +110,11 @@ func (textFormat) stack(frames []profile.Frame) (b []byte) {
 	return b
 }
 
-// callersOf returns the frames that are the user's own, or failing that the nearest thing to them.
+// callersOf returns the frame that a profile would name, and those beyond it of the same origin.
 func callersOf(frames []profile.Frame) []profile.Frame {
-	for _, origin := range []profile.Origin{profile.OriginOwn, profile.OriginLibrary} {
-		if kept := slices.DeleteFunc(slices.Clone(frames), func(f profile.Frame) bool { return f.Origin != origin }); len(kept) > 0 {
-			return kept
-		}
-	}
-	return frames
+	first := tally.OwnFrame(frames)
+	outer := slices.Clone(frames[max(0, slices.Index(frames, first)):])
+	return slices.DeleteFunc(outer, func(f profile.Frame) bool { return f.Origin != first.Origin })
 }
 
 func (textFormat) end(b []byte) []byte { return append(b, '\n') }
