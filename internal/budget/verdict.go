@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
 
@@ -176,6 +177,9 @@ func (r *Rule) judgeLimit(l Limit, run *Run, scope *Scope) LimitVerdict {
 		v.Outcome = Broke
 	case count+v.Unsure > v.Allowed:
 		v.Outcome, v.Reason = CannotTell, r.unsure(v.Unsure)
+		if l.Key.Kind == Faults && run.Backend == profile.BackendPtrace {
+			v.Reason += ". Narrow the rule with --thread or --after, or run as root: eBPF gets the whole stack of every fault"
+		}
 	default:
 		return v
 	}

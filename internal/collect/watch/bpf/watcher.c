@@ -11,16 +11,21 @@ u64 execs;
 
 static __always_inline void send_name(struct task_struct *task, struct task_state *state, const char *text)
 {
-	struct named_record record = {.time = bpf_ktime_get_ns(), .ended = !text};
-	struct name name = {};
-	if (text) {
-		bpf_probe_read_kernel_str(&name, sizeof name, text);
-		record.rules = rules_for_name(&name);
-		__builtin_memcpy(record.name, &name, sizeof name);
-	}
-	fill_head(&record.head, RECORD_NAMED, task, &state->followed);
-	if (bpf_ringbuf_output(&records, &record, sizeof record, BPF_RB_NO_WAKEUP))
+	// It is filled in place: Linux 6.1 allows 512 bytes of stack for a whole chain of calls.
+	struct named_record *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
+	if (!record) {
 		__sync_fetch_and_add(&lost_lifecycles, 1);
+		return;
+	}
+	struct name name = {};
+	if (text)
+		bpf_probe_read_kernel_str(&name, sizeof name, text);
+	fill_head(&record->head, RECORD_NAMED, task, &state->followed);
+	record->time = bpf_ktime_get_ns();
+	record->ended = !text;
+	record->rules = rules_for_name(&name);
+	__builtin_memcpy(record->name, &name, sizeof name);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void on_follow(struct task_struct *task, struct task_state *state)
