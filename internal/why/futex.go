@@ -51,8 +51,8 @@ func (q *inquiry) onFutex(t *Thread, call futexCall) Wait {
 			state: Blocked, urgency: idleWithHolder, enders: onlyHolders,
 		}
 	}
-	if t.hasFrame("pthread_rwlock") {
-		return q.onReadWriteLock(t, call)
+	if start, writer := p.image.readWriteLock(call); t.hasFrame("pthread_rwlock") || q.threadKnownAs(p, writer) != nil && !t.hasFrame("pthread_cond_") {
+		return q.onReadWriteLock(t, call, start, writer)
 	}
 	if owner := q.streamOwner(p, call); owner != 0 {
 		return q.onOwnedLock(t, call, kindLock, "the lock of a stdio stream", owner)
@@ -120,15 +120,23 @@ func (q *inquiry) streamOwner(p *process, call futexCall) int {
 	return 0
 }
 
-// onReadWriteLock finds the writer that holds a glibc rwlock. Readers are only counted.
-func (q *inquiry) onReadWriteLock(t *Thread, call futexCall) Wait {
-	const writerOffset = 24
-	m := &t.process.image
+// readWriteLock returns where a glibc rwlock would start if the call waited for one, and the
+// writer that holds it, or 0. Readers are only counted.
+func (m *image) readWriteLock(call futexCall) (start uint64, writer int) {
+	const writeLocked, slept = 3, 3
 	// Waiters sleep on the word at offset 8 or at offset 12 of a lock that is aligned to 8.
-	start := call.address&^7 - 8
-	name := "read-write lock " + m.variable(start)
-	if writer := m.integers(start+writerOffset, 1, 4); writer != nil && writer[0] != 0 && !m.narrow {
-		return q.onOwnedLock(t, call, kindLock, name, int(writer[0]))
+	start = call.address&^7 - 8
+	words := m.integers(start, 7, 4)
+	if words == nil || m.narrow || words[0]&writeLocked != writeLocked || call.value != slept || words[4]|words[5] != 0 {
+		return start, 0
+	}
+	return start, int(words[6])
+}
+
+func (q *inquiry) onReadWriteLock(t *Thread, call futexCall, start uint64, writer int) Wait {
+	name := "read-write lock " + t.process.image.variable(start)
+	if writer != 0 {
+		return q.onOwnedLock(t, call, kindLock, name, writer)
 	}
 	return Wait{
 		Kind: kindLock, Object: name, Text: "waits for " + name + ", whose readers are not recorded",

@@ -193,6 +193,7 @@ func (q *inquiry) threadKnownAs(p *process, id int) *Thread {
 				status, _ := t.dir(q.fs).Status()
 				p.byInnerID[status.IDAtDepth(p.depth)] = t
 			}
+			delete(p.byInnerID, 0) // those that have just exited
 		}
 	}
 	return p.byInnerID[id]

@@ -33,6 +33,7 @@ func TestEachKindOfWait(t *testing.T) {
 		"robust":       behindHolder,
 		"inheriting":   behindHolder,
 		"rwlock":       "stuck: thread # (stage) waits for read-write lock settings, held by thread # (holder), " + napping,
+		"rwlock_write": "stuck: thread # (stage) waits for read-write lock settings, held by thread # (holder), " + napping,
 		"stdio":        "stuck: thread # (stage) waits for the lock of a stdio stream, held by thread # (holder), " + napping,
 		"shared_mutex": "stuck: it waits for mutex 0x*, held by pid # (holder), " + napping,
 		"orphaned":     "stuck: it waits for mutex accounts, whose owner (thread #) has exited without unlocking it.",
@@ -69,7 +70,7 @@ func TestEachKindOfWait(t *testing.T) {
 	for name, verdict := range verdicts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if strings.HasPrefix(name, "u") {
+			if strings.HasPrefix(name, "unix") || name == "tcp_poll" {
 				needsSocketDiag(t)
 			}
 			pid := stage(t, name)
@@ -202,6 +203,7 @@ func TestHaltedTasks(t *testing.T) {
 	})
 	t.Run("continued", func(t *testing.T) {
 		t.Parallel()
+		needsSocketDiag(t)
 		pid := stage(t, "tcp_poll")
 		await(t, pid, "* waits for data on TCP *")
 		signal(t, pid, syscall.SIGSTOP)

@@ -21,6 +21,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -109,6 +110,7 @@ THREAD(contend) {
 static void after_holder(void) { spawn("holder", hold_and_nap, NULL); pthread_barrier_wait(&both); }
 static void mutex(void) { after_holder(); pthread_mutex_lock(&accounts); }
 static void rwlock(void) { after_holder(); pthread_rwlock_rdlock(&settings); }
+static void rwlock_write(void) { after_holder(); pthread_rwlock_wrlock(&settings); }
 static void stdio(void) { after_holder(); puts("never"); }
 static void orphaned(void) { pthread_join(spawn("holder", hold_and_exit, NULL), NULL); pthread_mutex_lock(&accounts); }
 static void relock(void) { pthread_mutex_lock(&accounts); pthread_mutex_lock(&accounts); }
@@ -237,7 +239,7 @@ static int pipe_to(const char *name, int ours) {
 static void pipe_read(void) { receive(pipe_to("writer", 0)); }
 static void pipe_write(void) { flood(pipe_to("reader", 1)); }
 THREAD(survivor) { pipe_read(); return NULL; }
-static void leaderless(void) { spawn("survivor", survivor, NULL); pthread_exit(NULL); }
+static void leaderless(void) { spawn("survivor", survivor, NULL); syscall(SYS_exit, 0); }
 static void fifo_open(void) { MUST(mkfifo("queue", 0600)); open("queue", O_RDONLY); }
 
 static void selecting(void) {
@@ -359,7 +361,7 @@ static const struct { const char *name; void (*run)(void); } scenes[] = {
 	SCENE(fifo_open), SCENE(selecting), SCENE(undrained), SCENE(tcp_chain), SCENE(unix_chain), SCENE(tcp_write),
 	SCENE(unix_unaccepted), SCENE(unix_backlog), SCENE(tcp_backlog), SCENE(tcp_poll), SCENE(udp), SCENE(pool),
 	SCENE(event_loop), SCENE(isolated), SCENE(spin), SCENE(spin_in_kernel), SCENE(parent), SCENE(unreaped),
-	SCENE(debugger), SCENE(hostile_name), SCENE(vforked), SCENE(polling),
+	SCENE(debugger), SCENE(hostile_name), SCENE(vforked), SCENE(polling), SCENE(rwlock_write),
 };
 
 int main(int argc, char **argv) {
