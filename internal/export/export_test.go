@@ -98,7 +98,7 @@ func scrape(t *testing.T, address string) map[string]float64 {
 func expectNoFall(t *testing.T, before, after map[string]float64) {
 	t.Helper()
 	for name, was := range before {
-		if now, ok := after[name]; !ok || now < was && name != "ringtoll_threads" {
+		if now, ok := after[name]; !ok || now < was && name != "ringtoll_threads" && name != "ringtoll_complete" {
 			t.Errorf("%s went from %v to %v", name, was, now)
 		}
 	}
@@ -117,7 +117,7 @@ func TestCountersAreExactAndSurviveTheirThreads(t *testing.T) {
 				now := scrape(t, address)
 				expectNoFall(t, last, now)
 				good, bad := now[`ringtoll_syscalls_total{syscall="getppid"}`], now[`ringtoll_syscall_errors_total{errno="EBADF",syscall="dup"}`]
-				if good != 1000*round || bad != 100*round || now["ringtoll_complete"] != 1 {
+				if good != 1000*round || bad != 100*round {
 					t.Fatalf("round %v: %v", round, now)
 				}
 				last = now
@@ -260,7 +260,7 @@ func TestLabelsAreBoundedAndTimesNeverFall(t *testing.T) {
 	server := httptest.NewServer(newHandler(session))
 	defer server.Close()
 	scrapeWith := func(names int, cpuNS int64) map[string]float64 {
-		p := &profile.Profile{Target: profile.Target{Name: "a\"\n\xff"}}
+		p := &profile.Profile{Complete: true, Target: profile.Target{Name: "a\"\n\xff"}}
 		p.Totals.Syscalls = []profile.Syscall{{Name: "read", CPUNS: &cpuNS, WaitNS: new(int64), Latency: []int64{9: 1, 10: 2, 40: 4}}}
 		for i := range names {
 			p.Totals.Syscalls = append(p.Totals.Syscalls,
@@ -276,6 +276,7 @@ func TestLabelsAreBoundedAndTimesNeverFall(t *testing.T) {
 		t.Errorf("the series grew from %d to %d", len(few), len(many))
 	}
 	for name, want := range map[string]float64{
+		"ringtoll_complete":                                                          1,
 		`ringtoll_syscalls_total{syscall="other"}`:                                   5000,
 		`ringtoll_interrupts_total{interrupt="irq:other"}`:                           5000 - mostDeviceInterrupts,
 		`ringtoll_syscall_duration_seconds_bucket{syscall="read",le="1.024e-06"}`:    1,

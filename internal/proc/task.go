@@ -115,8 +115,8 @@ func (d Dir) Progress() (Progress, error) {
 // earlier reading has not run since. It may say false for one that has not.
 func (d Dir) StillAt(earlier Progress) bool {
 	text, _ := readRecord(d.Path("schedstat"))
-	onCPU, _, _ := strings.Cut(text, " ")
-	return earlier.LastRan != 0 && earlier.OnCPU != 0 && time.Duration(integer(onCPU)) == earlier.OnCPU
+	f := strings.Fields(text) // time on a CPU, time waiting for one, turns
+	return len(f) == 3 && time.Duration(integer(f[0])) == earlier.OnCPU && unsigned(f[2], 10) == earlier.Sleeps+earlier.Preemptions
 }
 
 func parseSched(text string) Progress {

@@ -198,8 +198,8 @@ func TestHaltedTasks(t *testing.T) {
 		await(t, pid, "* is sleeping: *")
 		signal(t, pid, syscall.SIGSTOP)
 		await(t, pid, "stage (pid #) is stopped by a signal.")
-		signal(t, pid, syscall.SIGHUP)
-		expectText(t, text(await(t, pid, "*")), "pending signals: SIGHUP", fmt.Sprintf("kill -CONT %d", pid))
+		signal(t, pid, syscall.SIGUSR2)
+		expectText(t, text(await(t, pid, "*")), "pending signals: SIGUSR2", fmt.Sprintf("kill -CONT %d", pid))
 	})
 	t.Run("continued", func(t *testing.T) {
 		t.Parallel()
