@@ -84,9 +84,9 @@ func document(text []byte) (*yaml.Node, error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
-		case err == io.EOF && root == nil:
+		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("the budget is empty; --write-budget starts one")
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return root, checkNesting(root, 1)
 		case err != nil:
 			return nil, explainSyntax(err)

@@ -77,7 +77,7 @@ func parseKey(text string) (Key, error) {
 	known := fixedKeys
 	if call := lower[strings.LastIndexByte(lower, '.')+1:]; abi.Exists(call) {
 		if !named {
-			return key, fmt.Errorf("unknown key %q; did you mean syscalls.%s?", text, call) //nolint:staticcheck // a hint
+			return key, fmt.Errorf("unknown key %q; did you mean syscalls.%s?", text, call)
 		}
 		known = append([]string{"syscalls." + call}, known...)
 	}

@@ -55,7 +55,7 @@ func (in *root) find(path string) (h handle, err error) {
 		h.fd, err = unix.Open(path, flags, 0)
 	} else {
 		h.fd, err = unix.Openat2(in.fd, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT})
-		if err == unix.ENOSYS || err == unix.EPERM || err == unix.EAGAIN { // a filter, or a rename under way
+		if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) { // a filter, or a rename under way
 			h.fd, err = unix.Openat(in.fd, strings.TrimLeft(path, "/"), flags, 0)
 		}
 	}
@@ -131,7 +131,7 @@ func (s *Space) findMapped(m Mapping, path string) (handle, error) {
 	try := func(in *root, path string) bool {
 		var err error
 		if h, err = in.find(path); err != nil {
-			if err == unix.EACCES && in != nil {
+			if errors.Is(err, unix.EACCES) && in != nil {
 				cause = err
 			}
 			return false

@@ -50,7 +50,7 @@ func trace(t testing.TB, r *Resolver, number int, visit func(stop), argv ...stri
 	cmd.Stdout, cmd.Dir = output, filepath.Dir(output.Name())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true, Setpgid: true}
 	check(t, cmd.Start())
-	defer cmd.Process.Kill()
+	defer func() { _ = cmd.Process.Kill() }() // it has ended, unless the test failed
 	pid := cmd.Process.Pid
 	space := r.NewSpace(pid)
 	for started := false; ; started = true {

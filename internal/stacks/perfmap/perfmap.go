@@ -5,6 +5,7 @@ package perfmap
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"io"
 	"regexp"
 	"slices"
@@ -27,7 +28,7 @@ func Lookup(r io.Reader, addrs []uint64) map[uint64]string {
 		// A last line without its newline is still being written.
 		b, err := lines.ReadSlice('\n')
 		line := string(b)
-		for err == bufio.ErrBufferFull {
+		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
 		}
 		if err != nil {
