@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
@@ -25,5 +26,39 @@ func TestLogsEachNewHigh(t *testing.T) {
 			t.Fatalf("%q is no new high: %v", line, err)
 		}
 		highs[symbol] = price
+	}
+}
+
+func TestPassesCheck(t *testing.T) {
+	for _, backend := range []string{"ptrace", "ebpf"} {
+		t.Run(backend, func(t *testing.T) {
+			if backend == "ebpf" {
+				testenv.Root(t)
+			}
+			check := func(warmUp time.Duration, flags ...string) testenv.Result {
+				return testenv.Run(t, exec.Command(testenv.Ringtoll(t), append([]string{
+					"check", "--backend", backend, "--thread", "hot", "--after", warmUp.String(), "--max", "syscalls=0", "--max", "faults=0",
+					"--", testenv.Go(t, "."), "-d", (2 * warmUp).String(),
+				}, flags...)...))
+			}
+			// On a busy machine the warm-up takes longer.
+			until := func(status int, flags ...string) testenv.Result {
+				for warmUp := 500 * time.Millisecond; ; warmUp *= 2 {
+					result := check(warmUp, flags...)
+					if result.Status == status {
+						return result
+					}
+					if warmUp >= 16*time.Second {
+						t.Fatalf("%q: status %d, want %d:\n%s", flags, result.Status, status, result.Stderr)
+					}
+				}
+			}
+			if result := until(0); !strings.Contains(result.Stdout, " reached ") {
+				t.Errorf("nothing was logged:\n%s", result.Stdout)
+			}
+			if result := until(1, "-naive"); !strings.Contains(result.Stderr, "futex") {
+				t.Errorf("the preemptions are not named:\n%s", result.Stderr)
+			}
+		})
 	}
 }
