@@ -47,7 +47,7 @@ func backgroundCalls(p *profile.Profile) map[string]int64 {
 
 // callNotes says what a row's figures leave unsaid, the most telling first.
 func callNotes(call *profile.Syscall, background int64) []string {
-	var errno, restarts, unfinished, runtime string
+	var errno, restarts, unfinished string
 	if len(call.Errnos) > 0 {
 		errno = byCount(call.Errnos)[0]
 		if call.Errnos[errno] < call.Errors {
@@ -61,12 +61,12 @@ func callNotes(call *profile.Syscall, background int64) []string {
 		unfinished = units.Count(call.Unfinished) + " unfinished"
 	}
 	if background > call.Count/2 {
-		runtime = "Go runtime"
 		if background < call.Count-call.Count/20 {
-			runtime = "mostly Go runtime"
+			return []string{"mostly Go runtime"}
 		}
+		return []string{"Go runtime"}
 	}
-	return slices.DeleteFunc([]string{runtime, errno, restarts, unfinished}, func(note string) bool { return note == "" })
+	return slices.DeleteFunc([]string{errno, restarts, unfinished}, func(note string) bool { return note == "" })
 }
 
 // threadsOf returns the threads, with the highest toll first.

@@ -52,6 +52,12 @@ func chainOf(site *profile.Site) []string {
 	return chain
 }
 
+func lacksDebugInfo(site *profile.Site) bool {
+	return site.File == "" && slices.ContainsFunc(site.Stack, func(f profile.Frame) bool {
+		return f.Function == site.Function && f.Origin == profile.OriginOwn
+	})
+}
+
 func isNamed(function string) bool { return function != "" && !strings.Contains(function, "+0x") }
 
 func place(function, file string, line int) string {

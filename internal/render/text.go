@@ -83,6 +83,10 @@ func (r *textReport) lines() {
 	const placeWidth = 62
 	t := newTable(words("Lines"), words("call"), figures("count"), figures(r.rateTitle()), figures("toll"))
 	shown, _ := first(linesOf(r.p, profile.KindSyscall), r.options.Top, usualLines)
+	// The first line should be one that the reader can change.
+	if at := slices.IndexFunc(shown, func(l *line) bool { return l.commonest.Background }); at >= 0 {
+		shown = slices.Concat(shown[:at], shown[at+1:], shown[at:at+1])
+	}
 	for _, l := range shown {
 		t.add(l.placeWithin(placeWidth), l.name(), about(l.estimated, units.Count(l.count)), perRequest(l), r.toll(l.tollNS))
 		t.note(l.detail())
@@ -91,6 +95,9 @@ func (r *textReport) lines() {
 		}
 	}
 	t.writeTo(r.page)
+	if len(shown) > 0 && lacksDebugInfo(shown[0].commonest) {
+		r.page.line(faint, gap+"For line numbers, build with -g or install the program's debug symbols (see --debug-dir).")
+	}
 }
 
 func (r *textReport) otherKinds() {

@@ -63,7 +63,7 @@ func TestALineWithoutAFileIsPlacedByItsCallers(t *testing.T) {
 	p := sample()
 	s := &p.Sites[0]
 	s.Function, s.File, s.Stack[1].Function = "app+0x1f", "", "app+0x1f"
-	mustHave(t, text(t, p, Options{}), "app+0x1f < main write")
+	mustHave(t, text(t, p, Options{}), "app+0x1f < main write", "build with -g")
 }
 
 func TestACheapCallThatHoldsTheWaitingIsShown(t *testing.T) {

@@ -6,22 +6,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 	"github.com/ringtoll/ringtoll/internal/testenv/guest"
 )
-
-// A suite is the tests of one package that match a pattern.
-type suite struct{ pkg, run string }
-
-// The suites leave out what only spins or stresses: emulation makes that slow and proves nothing new.
-var suites = []suite{
-	{"uring", "EachOperation|IdleStream|Fsync|CloseTakes|Depth|FallsBack|FileMatchesModel/batched"},
-	{"hot", "CountIsExact$|Blocking|OtherThreads|FaultsAreExact|PanicAnd|WhereSeccomp|PinAnd|Alloc|DeadlineMakesNo|WriteStays"},
-}
 
 func TestKernels(t *testing.T) {
 	chosen := suites
@@ -31,22 +24,28 @@ func TestKernels(t *testing.T) {
 	case "1":
 	default:
 		pkg, run, _ := strings.Cut(asked, ":")
-		chosen = []suite{{pkg, run}}
+		chosen = []suite{{pkg, []string{run}}}
 	}
 	testenv.Root(t)
 	fixtures := rehearse(t, chosen)
+	// With t.Parallel, two cores would leave the third guest to run alone at the end.
+	var guests sync.WaitGroup
 	for _, kernel := range []guest.Kernel{guest.OldARM64, guest.OldAMD64, guest.NewAMD64} {
-		t.Run(kernel.String(), func(t *testing.T) {
-			t.Parallel()
-			result := guest.Run(t, machine(t, kernel, chosen, fixtures))
-			outputs := strings.Split(result.Stdout, separator+"\n")
-			if len(outputs) != len(chosen)+1 {
-				t.Fatalf("the script ended early, with status %d:\n%s%s", result.Status, result.Stdout, result.Stderr)
-			}
-			for i, s := range chosen {
-				t.Run(s.pkg, func(t *testing.T) { judge(t, outputs[i]) })
-			}
+		guests.Go(func() {
+			t.Run(kernel.String(), func(t *testing.T) { runOn(t, kernel, chosen, fixtures) })
 		})
+	}
+	guests.Wait()
+}
+
+func runOn(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []testenv.Fixture) {
+	result := guest.Run(t, machine(t, kernel, chosen, fixtures))
+	outputs := strings.Split(result.Stdout, separator+"\n")
+	if len(outputs) != len(chosen)+1 || result.Stderr != "" {
+		t.Fatalf("the script went wrong, and ended with status %d:\n%s%s", result.Status, result.Stdout, result.Stderr)
+	}
+	for i, s := range chosen {
+		t.Run(s.pkg, func(t *testing.T) { judge(t, s, outputs[i]) })
 	}
 }
 
@@ -67,7 +66,7 @@ func rehearse(t *testing.T, chosen []suite) (fixtures []testenv.Fixture) {
 	}
 	defer record.Close()
 	for _, s := range chosen {
-		cmd := exec.Command("go", "test", "-count=1", "-short", "-vet=off", "-run", s.run)
+		cmd := exec.Command("go", "test", "-count=1", "-short", "-vet=off", "-run", s.pattern())
 		cmd.Dir = s.dir(t)
 		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", testenv.RecordVariable+"="+record.Name())
 		// The host's own test run judges the host. Here a failure can only cost a fixture.
@@ -117,12 +116,12 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 		}
 		m.Files[s.dir(t)] = s.dir(t)
 		m.Script += fmt.Sprintf("cd %s && /prebuilt/%s -test.v -test.short -test.parallel=1 -test.timeout=12m -test.run=%s 2>&1\necho \"status $?\"\necho %s\n",
-			plain.Shell(s.dir(t)), binary, plain.Shell(s.run), plain.Shell(separator))
+			plain.Shell(s.dir(t)), binary, plain.Shell(s.pattern()), plain.Shell(separator))
 	}
 	return m
 }
 
-func judge(t *testing.T, output string) {
+func judge(t *testing.T, s suite, output string) {
 	var verdicts []string
 	for line := range strings.Lines(output) {
 		if !strings.HasPrefix(line, "=== ") {
@@ -135,5 +134,11 @@ func judge(t *testing.T, output string) {
 	}
 	if !strings.Contains(output, "--- PASS") {
 		t.Error("no test passed")
+	}
+	// A test that is renamed must not drop out of the matrix unnoticed.
+	for _, name := range s.tests {
+		if !regexp.MustCompile(`(?m)^=== RUN   .*` + strings.ReplaceAll(name, "/", ".*/")).MatchString(output) {
+			t.Errorf("no test matches %s", name)
+		}
 	}
 }

@@ -1,0 +1,39 @@
+package matrix
+
+import "strings"
+
+// A suite is some of one package's tests, each named as -run takes it.
+type suite struct {
+	pkg   string
+	tests []string
+}
+
+func (s suite) pattern() string { return strings.Join(s.tests, "|") }
+
+// Starting eBPF takes an emulated kernel's verifier several seconds, and ptrace next to nothing.
+// So eBPF runs the cases that depend most on the kernel or the architecture, and ptrace more.
+// Tests that only spin or stress are left out.
+var suites = []suite{
+	{"internal/collect/suite_test", []string{
+		// On both backends.
+		"NoCallOfTheLauncher", "ABIIsDecided", "HandledSignals", "SignalRaised", "CallsThatSeccompRefuses",
+		"UnknownCall", "RestartsAreNoErrors", "RingOperations", "FaultsMatch", "SecondThreadCallsExec",
+		"AttachTakesThreads", "CallThatOutlasts", "SleepIsWaiting", "TargetInAPIDNamespace",
+		"CallingLinesThroughLibc/./one_thread-fomit", "FramesBetween/./through_signal", "GoLines/./stripped-pie",
+
+		"CountsOfEachThread/ebpf",
+
+		"IgnoredSignals/ptrace", "StatusIsTheCommands/ptrace", "CommandRunsAsItDoesAlone/ptrace", "JobControl/ptrace",
+		"StoppedTarget/ptrace", "TargetOutlives/ptrace", "EveryWayToMakeAProcess/ptrace", "ChildThatRefuses/ptrace",
+		"EveryWayToExec/ptrace", "ThreadsThatEnd/ptrace", "ThreadsHaveTheirLastNames/ptrace", "AttachAfterTheFirst/ptrace",
+		"RingtollInAPIDNamespace/ptrace", "EachImageAtOneAddress/ptrace", "BinaryChanges/ptrace", "FramesBetween/ptrace",
+		"StrippedProgram/ptrace", "PathInAnUntouchedPage/ptrace",
+	}},
+	{"internal/collect/stream", []string{"FileCallsAreDecoded", "NetworkCallsAreDecoded"}},
+	{"internal/collect/watch", []string{"CleanLoopPasses", "EachSinFails/./touch"}},
+	{"uring", []string{"EachOperation", "IdleStream", "Fsync", "CloseTakes", "Depth", "FallsBack", "FileMatchesModel/batched"}},
+	{"hot", []string{
+		"CountIsExact$", "Blocking", "OtherThreads", "FaultsAreExact", "PanicAnd", "WhereSeccomp", "PinAnd", "Alloc",
+		"DeadlineMakesNo", "WriteStays",
+	}},
+}
