@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"bytes"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,13 @@ func readTaskFile(tid int, name string, buffer []byte) []byte {
 			return buffer[:size]
 		}
 	}
+}
+
+// runnableTasks counts those of the whole host, and gives 0 if it cannot tell.
+func runnableTasks() int {
+	text, _ := os.ReadFile("/proc/loadavg")
+	before, _, _ := bytes.Cut(text, []byte("/"))
+	return int(parseNumber(before[bytes.LastIndexByte(before, ' ')+1:], 10))
 }
 
 type status struct {

@@ -34,8 +34,8 @@ const (
 //
 // Most of what a stop costs is waking the tracer's CPU, so it polls for a moment before it sleeps.
 type waiter struct {
-	stops         []stop
-	rest, resting int
+	stops                []stop
+	spins, rest, resting int
 	// expected holds the tasks that were continued or made lately, and when.
 	expected map[int]time.Time
 	askedAll time.Time
@@ -122,6 +122,11 @@ func (w *waiter) awaitExpected(patience time.Duration) bool {
 func (w *waiter) spin(found func() bool) bool {
 	if w.resting > 0 || runtime.NumCPU() == 1 {
 		w.resting--
+		return false
+	}
+	if w.spins++; w.spins%longestRest == 1 && runnableTasks() > runtime.NumCPU() {
+		// With no idle CPU, polling only keeps the task on another one, which is dearer to wake.
+		w.spins, w.resting = 0, longestRest
 		return false
 	}
 	for start := time.Now(); time.Since(start) < spinFor; {
