@@ -135,6 +135,16 @@ func TestDeadProcess(t *testing.T) {
 	wantOffsetsOnly(t, emptied, lateWalk.Unwind(sample), "app", "cut short")
 }
 
+func TestCodeInSeveralSegments(t *testing.T) {
+	program := testenv.C(t, chain, "-no-pie", "-Wl,--section-start=.text=0x800000")
+	mappings, sample := afterDeath(t, program, "plain")
+	if mappings[0].Path != mappings[1].Path {
+		t.Fatalf("the program has one segment of code: %+v", mappings)
+	}
+	r := newResolver(t, Options{})
+	wantPlainChain(t, r, spaceWith(r, slices.Delete(mappings, 1, 2)).Unwind(sample))
+}
+
 func TestMapReplacesWhatItOverlaps(t *testing.T) {
 	r := newResolver(t, Options{})
 	rapid.Check(t, func(t *rapid.T) {
@@ -208,7 +218,7 @@ func FuzzCorruptProgram(f *testing.F) {
 		copy(sample.Stack, stack)
 		r := newResolver(t, Options{})
 		space := spaceWith(r, v.mappings)
-		space.main.data = data
+		*space.main = *r.newImage(space.main.path, data)
 		tr := space.Unwind(&sample)
 		_, id := r.Function("outer").Above(tr)
 		r.Language(id)

@@ -3,8 +3,10 @@ package stacks
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -65,25 +67,56 @@ func (s *Space) Map(m Mapping) {
 		s.root = s.resolver.holdRoot(s.proc())
 	}
 	added := s.newRegion(m)
+	// Some runtimes make the same pages executable again and again.
+	if old := s.find(m.Start); old != nil && old.image == nil && added.image == nil && m.End <= old.end {
+		return
+	}
+	s.insert(added)
+	if s.main == nil && added.image != nil && m.Path != vdsoPath {
+		s.main = added.image
+		s.addOtherSegments(added)
+	}
+}
+
+// addOtherSegments completes a program whose code is in several pieces, as Node's is. The kernel
+// maps them all within exec, where a collector sees only one.
+func (s *Space) addOtherSegments(first region) {
+	im := first.image
+	if !im.usable() {
+		return
+	}
+	code := slices.DeleteFunc(slices.Clone(im.file.Progs), func(p *elf.Prog) bool {
+		return p.Type != elf.PT_LOAD || p.Flags&elf.PF_X == 0
+	})
+	at := slices.IndexFunc(code, func(p *elf.Prog) bool { return p.Off-first.offset < first.end-first.start })
+	if at < 0 {
+		return
+	}
+	bias := first.start + code[at].Off - first.offset - code[at].Vaddr
+	for _, p := range code {
+		if start := bias + p.Vaddr; start < start+p.Filesz && !s.Has(start+p.Filesz-1) {
+			s.insert(region{start, start + p.Filesz, p.Off, first.inode, im})
+		}
+	}
+}
+
+func (s *Space) insert(added region) {
 	regions := make([]region, 0, len(s.regions)+2)
 	for _, old := range s.regions {
-		if old.start < m.Start {
-			old.end = min(old.end, m.Start)
+		if old.start < added.start {
+			old.end = min(old.end, added.start)
 			regions = append(regions, old)
 		}
 	}
 	regions = append(regions, added)
 	for _, old := range s.regions {
-		if old.end > m.End {
-			skip := max(old.start, m.End) - old.start
+		if old.end > added.end {
+			skip := max(old.start, added.end) - old.start
 			old.start, old.offset = old.start+skip, old.offset+skip
 			regions = append(regions, old)
 		}
 	}
 	s.regions = regions
-	if s.main == nil && added.image != nil && m.Path != vdsoPath {
-		s.main = added.image
-	}
 }
 
 func (s *Space) newRegion(m Mapping) region {

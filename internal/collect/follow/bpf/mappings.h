@@ -103,8 +103,7 @@ __noinline int send_new_code(struct followed *followed, u64 result)
 		return 0;
 	if (role == ROLE_MPROTECT) {
 		find_mapping(task, args[0], &mapping);
-		// A JIT flips its anonymous pages all the time, and they have no file to learn of.
-		return mapping.file ? send_mapping(followed, &mapping) : 0;
+		return send_mapping(followed, &mapping);
 	}
 	mapping.start = followed->abi == ABI_NATIVE ? result : (u32)result;
 	mapping.end = mapping.start + ((args[1] + page_bytes - 1) & ~(page_bytes - 1));
