@@ -60,13 +60,18 @@ func startListener() (*listener, error) {
 		mapping:  b,
 		stopped:  make(chan struct{}),
 	}
+	started := make(chan struct{})
 	go func() {
 		defer close(l.stopped)
+		close(started)
 		answer(l)
 		runtime.KeepAlive(l)
 	}()
+	<-started
 	for l.ready.Load() == 0 {
-		time.Sleep(20 * time.Microsecond)
+		// Not a short sleep: a goroutine that a timer wakes runs first, and on a slow
+		// machine it would always be awake again before the other had its turn.
+		runtime.Gosched()
 	}
 	return l, nil
 }
