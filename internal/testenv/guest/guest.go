@@ -54,7 +54,7 @@ type Machine struct {
 // Emulation is slow, and far slower on a busy host, so these only end a guest that hangs.
 const (
 	scriptLimit = 15 * time.Minute
-	bootLimit   = scriptLimit + 2*time.Minute
+	bootLimit   = 30 * time.Minute
 )
 
 type emulator struct {
@@ -138,8 +138,13 @@ ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >/etc/passwd
 ip link set lo up
+# A copy on the console shows how far a guest got, if it never ends.
+touch /stdout
+tail -f /stdout &
 setsid timeout -s KILL %d sh /script </dev/null >/stdout 2>/stderr
 status=$?
+kill $!
+wait
 dmesg | grep -E -m1 -A70 'Oops|BUG:|general protection|invoked oom-killer' >>/stderr
 echo "<stdout>"; base64 /stdout; echo "<stderr>"; base64 /stderr; echo "<status $status>"
 # Changing the terminal's settings waits for its output to drain.
@@ -147,7 +152,7 @@ stty -F /dev/console sane
 reboot -f
 `, int(scriptLimit.Seconds()))
 
-var consolePattern = regexp.MustCompile(`(?s)<stdout>(.*)<stderr>(.*)<status (\d+)>`)
+var consolePattern = regexp.MustCompile(`(?s).*<stdout>(.*)<stderr>(.*)<status (\d+)>`)
 
 func parseConsole(console string) (testenv.Result, bool) {
 	match := consolePattern.FindStringSubmatch(console)
