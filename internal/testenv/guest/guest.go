@@ -7,11 +7,11 @@ package guest
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -42,7 +42,8 @@ type Machine struct {
 	// Options are added to the kernel's command line.
 	Options []string
 	// OneCPU boots one CPU, not two. Two take turns of 100 ms, which makes a thread that spins
-	// while it waits for the other CPU hundreds of times slower.
+	// while it waits for the other CPU hundreds of times slower. Its time also passes by the
+	// instruction, so a busy host cannot make it miss a deadline, and its sleeps take no time.
 	OneCPU bool
 	// Files maps a path in the guest to the host's file or directory that is copied there.
 	// A dynamically linked program brings its libraries along.
@@ -51,11 +52,8 @@ type Machine struct {
 	Script string
 }
 
-// Emulation is slow, and far slower on a busy host, so these only end a guest that hangs.
-const (
-	scriptLimit = 15 * time.Minute
-	bootLimit   = 30 * time.Minute
-)
+// Emulation is slow, and far slower on a busy host, so this only ends a guest that hangs.
+const bootLimit = 30 * time.Minute
 
 type emulator struct {
 	program, debianPackage, console string
@@ -81,23 +79,21 @@ func Run(t testing.TB, m Machine) testenv.Result {
 	// Without no_timer_check, a kernel that a busy host starves at boot takes its timer for broken.
 	options := append([]string{"console=" + e.console, "loglevel=1", "panic=-1", "no_timer_check", "cryptomgr.notests"}, m.Options...)
 
-	cpus := "2"
+	cpus := []string{"-smp", "2"}
 	if m.OneCPU {
-		cpus = "1"
+		// Two CPUs do not boot on this clock.
+		cpus = []string{"-smp", "1", "-icount", "shift=2,sleep=off"}
 	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), bootLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, qemu, append([]string{
+	cmd := exec.CommandContext(ctx, qemu, slices.Concat([]string{
 		// Attaching a hook rewrites the kernel's code, and with a host thread for each CPU
 		// QEMU can let the other CPU run the stale code, which is fatal.
-		"-accel", "tcg,thread=single", "-smp", cpus, "-m", "2G",
-		// The guest's time passes by the instruction, so a busy host cannot make it miss a deadline
-		// or miscalibrate its clocks, and its sleeps take no time.
-		"-icount", "shift=2,sleep=off",
+		"-accel", "tcg,thread=single", "-m", "2G",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", kernel, "-initrd", initramfs, "-append", strings.Join(options, " "),
-	}, e.args...)...)
+	}, cpus, e.args)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	console, err := cmd.CombinedOutput()
 	result, ok := parseConsole(string(console))
@@ -121,7 +117,7 @@ func fetched(t testing.TB, name string) string {
 }
 
 // initScript keeps the script off the console, which is a terminal and is shared with the kernel.
-var initScript = fmt.Sprintf(`#!/bin/busybox sh
+const initScript = `#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin HOME=/root
 mount -t proc proc /proc
@@ -141,7 +137,7 @@ ip link set lo up
 # A copy on the console shows how far a guest got, if it never ends.
 touch /stdout
 tail -f /stdout &
-setsid timeout -s KILL %d sh /script </dev/null >/stdout 2>/stderr
+setsid sh /script </dev/null >/stdout 2>/stderr
 status=$?
 kill $!
 wait
@@ -150,7 +146,7 @@ echo "<stdout>"; base64 /stdout; echo "<stderr>"; base64 /stderr; echo "<status 
 # Changing the terminal's settings waits for its output to drain.
 stty -F /dev/console sane
 reboot -f
-`, int(scriptLimit.Seconds()))
+`
 
 var consolePattern = regexp.MustCompile(`(?s).*<stdout>(.*)<stderr>(.*)<status (\d+)>`)
 
