@@ -9,6 +9,7 @@ package follow
 //go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -140,7 +141,7 @@ func (f *Follower) launch() (err error) {
 	}
 	go func() {
 		// The command stays a zombie, so that its pid cannot be reused while anyone may signal it.
-		for unix.Waitid(unix.P_PID, f.PID, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:errorlint // a bare errno
+		for errors.Is(unix.Waitid(unix.P_PID, f.PID, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		}
 		f.finish()
 	}()
