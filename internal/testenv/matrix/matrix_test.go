@@ -92,8 +92,9 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 	m := guest.Machine{
 		Kernel: kernel,
 		OneCPU: true,
-		// A kernel that distrusts the emulated TSC turns every clock read into a syscall.
-		Options: []string{"tsc=reliable"},
+		// A kernel that distrusts the emulated TSC turns every clock read into a syscall, and
+		// Debian's default denies ptrace the perf events that give faults their lines.
+		Options: []string{"tsc=reliable", "sysctl.kernel.perf_event_paranoid=2"},
 		Files:   map[string]string{"/prebuilt": prebuilt},
 		Script:  fmt.Sprintf("export CI=true %s=/prebuilt\n", testenv.PrebuiltVariable),
 	}
