@@ -14,7 +14,16 @@ import (
 // hookCost is what the hooks add to one call.
 type hookCost struct {
 	insideNS int64 // between their two readings of the clock
-	wholeNS  int64
+	// watchedNS is the whole while the hooks still look at each call's callers, and laterNS after that.
+	watchedNS, laterNS int64
+}
+
+// callsWatched is CALLS_WATCHED_FOR_CALLERS of bpf/syscalls.h.
+const callsWatched = 1 << 20
+
+// whole is what the hooks added to one thread's calls of one name, without their samples.
+func (c hookCost) whole(calls int64) int64 {
+	return min(calls, callsWatched)*c.watchedNS + max(0, calls-callsWatched)*c.laterNS
 }
 
 // corrected takes the hooks' share out of the CPU time of some timed calls.
@@ -23,7 +32,7 @@ func (c hookCost) corrected(cpuNS, calls uint64) int64 {
 }
 
 const (
-	calibrationBatches = 12
+	calibrationBatches = 24
 	callsPerBatch      = 64
 )
 
@@ -46,6 +55,12 @@ func timeEmptyCall(afterBatch func()) int64 {
 // calibrate has the hooks watch the calling thread make empty calls. What they measure inside such
 // a call is their own cost, as the price of an empty call already covers the little that it does.
 func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
+	// As in a long run, the sampler skips nearly every call. What samples cost is measured apart.
+	var longRun profilerCpuState
+	longRun.Totals[profilerCrossingCROSSING_SYSCALL] = 1 << 40
+	if err := setSamplers(f, &longRun); err != nil {
+		return hookCost{}, err
+	}
 	if _, err := f.Iterate(profilerProgCalibrate); err != nil {
 		return hookCost{}, err
 	}
@@ -58,26 +73,36 @@ func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
 			cost.insideNS = min(cost.insideNS, int64(row.CpuNs-before)/callsPerBatch)
 		}
 	})
-	if _, err := f.Iterate(profilerProgCalibrate); err != nil {
-		return hookCost{}, err
+	seen := row.Count
+	row.Count = callsWatched
+	err := f.Objects.Maps[profilerMapCalls].Put(&key, &row)
+	laterNS := timeEmptyCall(nil)
+	if _, stopErr := f.Iterate(profilerProgCalibrate); err != nil || stopErr != nil {
+		return hookCost{}, errors.Join(err, stopErr)
 	}
-	if row.Count != calibrationBatches*callsPerBatch {
+	if seen != calibrationBatches*callsPerBatch {
 		return hookCost{}, &follow.Unavailable{
-			Reason: fmt.Sprintf("the eBPF hooks saw %d of %d test calls", row.Count, calibrationBatches*callsPerBatch),
+			Reason: fmt.Sprintf("the eBPF hooks saw %d of %d test calls", seen, calibrationBatches*callsPerBatch),
 			Remedy: "use a kernel built with CONFIG_FTRACE_SYSCALLS",
 		}
 	}
-	cost.wholeNS = max(cost.insideNS, observedNS-unobservedNS)
+	cost.watchedNS = max(cost.insideNS, observedNS-unobservedNS)
+	cost.laterNS = max(cost.insideNS, laterNS-unobservedNS)
 	return cost, forgetCalibration(f)
 }
 
 func forgetCalibration(f *follow.Follower) error {
 	tables := f.Objects.Maps
-	err := errors.Join(
+	return errors.Join(
 		scan(tables[profilerMapCalls], func(profilerCallKey, *profilerCallRow) bool { return true }),
-		scan(tables[profilerMapEvents], func(profilerEventKey, *profilerEventRow) bool { return true }))
-	for cpu := range tables[profilerMapCpuStates].MaxEntries() {
-		err = errors.Join(err, tables[profilerMapCpuStates].Put(cpu, new(profilerCpuState)))
+		scan(tables[profilerMapEvents], func(profilerEventKey, *profilerEventRow) bool { return true }),
+		setSamplers(f, new(profilerCpuState)))
+}
+
+func setSamplers(f *follow.Follower, state *profilerCpuState) (err error) {
+	table := f.Objects.Maps[profilerMapCpuStates]
+	for cpu := range table.MaxEntries() {
+		err = errors.Join(err, table.Put(cpu, state))
 	}
 	return err
 }

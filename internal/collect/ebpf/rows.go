@@ -38,10 +38,13 @@ func (s *session) threadRow(thread *follow.Thread, irqNames map[uint32]string) p
 		Voluntary: int64(accounting.Voluntary), Involuntary: int64(accounting.Involuntary), Migrations: int64(accounting.Migrations),
 	}
 	onCPU := max(0, int64(summary.LifeNs-summary.BlockedNs-summary.RunnableNs))
-	calls, _ := row.Total(profile.KindSyscall)
+	observer := int64(summary.SamplingNs)
+	for _, call := range row.Syscalls {
+		observer += s.cost.whole(call.Count)
+	}
 	row.Time = &profile.Time{
 		OnCPUNS: onCPU, BlockedNS: int64(summary.BlockedNs), RunnableNS: int64(summary.RunnableNs),
-		ObserverNS: min(onCPU, calls*s.cost.wholeNS+int64(summary.SamplingNs)),
+		ObserverNS: min(onCPU, observer),
 	}
 	counts.calls, counts.events = nil, nil
 	return row

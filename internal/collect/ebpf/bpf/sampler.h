@@ -123,23 +123,28 @@ static __always_inline u64 sum_return_addresses(const u64 *words, const int coun
 
 // Two callers of write can share both pc and sp. What tells them apart is a return address near
 // the top of the stack, among data that keeps changing; so only words within the program count.
-__noinline u64 caller_signature(void)
+__noinline u64 callers_near(u64 pc, u64 sp)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = user_regs(task);
-	u64 code = task->mm->start_code, code_size = task->mm->end_code - code;
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	u64 code = mm->start_code, code_size = mm->end_code - code;
 	u64 words[STATIC_CALLER_WORDS], signature = 0;
-#ifdef __TARGET_ARCH_arm64
-	signature = regs->regs[30];
-#endif
 	// A program that enters the kernel by itself, as Go does, has several wrappers to look past.
-	if (user_pc(regs) - code < code_size && !bpf_probe_read_user(words, sizeof words, (void *)regs->sp))
-		return signature + sum_return_addresses(words, STATIC_CALLER_WORDS, code, code_size);
-	bpf_probe_read_user(words, CALLER_WORDS * sizeof(u64), (void *)regs->sp);
+	if (pc - code < code_size && !bpf_probe_read_user(words, sizeof words, (void *)sp))
+		return sum_return_addresses(words, STATIC_CALLER_WORDS, code, code_size);
+	bpf_probe_read_user(words, CALLER_WORDS * sizeof(u64), (void *)sp);
 #ifdef __TARGET_ARCH_x86
 	// A wrapper without a frame has its caller on top, which may be in a library.
-	if (words[0] - user_pc(regs) + (64 << 20) < (128 << 20))
+	if (words[0] - pc + (64 << 20) < (128 << 20))
 		signature = words[0];
 #endif
 	return signature + sum_return_addresses(words, CALLER_WORDS, code, code_size);
+}
+
+static __always_inline u64 caller_signature(struct pt_regs *regs)
+{
+	u64 signature = callers_near(user_pc(regs), regs->sp);
+#ifdef __TARGET_ARCH_arm64
+	signature += regs->regs[30];
+#endif
+	return signature;
 }

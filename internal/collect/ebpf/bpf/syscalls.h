@@ -71,7 +71,7 @@ __noinline int send_call(struct call_facts *facts)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = state_of(task);
-	if (!facts || !state || state->calibrating)
+	if (!facts || !state)
 		return 0;
 	struct followed *followed = &state->followed;
 	const volatile struct shape *shape = shape_of(state);
@@ -216,9 +216,9 @@ static __always_inline void finish_call(struct task_state *state, struct pt_regs
 
 	u64 signature = mix(place_signature(regs), (u64)state->followed.nr << 1 | (u64)facts->result >> 63);
 	if (count <= CALLS_WATCHED_FOR_CALLERS)
-		signature = mix(signature, caller_signature());
+		signature = mix(signature, caller_signature(regs));
 	facts->weight = sample_weight(CROSSING_SYSCALL, signature, duration >= SLOW_CALL_NS, now);
-	if (facts->weight) {
+	if (facts->weight && !state->calibrating) {
 		u64 sampling_since = bpf_ktime_get_ns();
 		send_call(facts);
 		state->sampling_ns += bpf_ktime_get_ns() - sampling_since;

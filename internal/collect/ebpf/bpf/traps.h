@@ -46,7 +46,8 @@ static __always_inline int on_fault(u64 *ctx, bool major)
 		.major = major,
 	};
 	state->fault_wait_ns = 0;
-	u64 signature = mix(mix(place_signature(user_regs(task)), caller_signature()), major);
+	struct pt_regs *regs = user_regs(task);
+	u64 signature = mix(mix(place_signature(regs), caller_signature(regs)), major);
 	record.weight = sample_weight(CROSSING_FAULT, signature, record.wait_ns >= 1000000, record.time);
 	if (record.weight) {
 		struct mapping mapping;
