@@ -8,11 +8,17 @@ import (
 	"time"
 )
 
-// early is the start of a run, when ringtoll samples most and looks at every call's caller.
-const early = 500 * time.Millisecond
+const (
+	// early is the start of a run, when ringtoll samples most and looks at every call's caller.
+	early = 500 * time.Millisecond
+	// A slice is long enough to hold its share of every observer's periodic work.
+	slice = 20 * time.Millisecond
+	// A shared host only ever slows a slice down, so the quick ones show what the observer costs.
+	quickShare = 0.1
+)
 
-// A timing is nanoseconds a call.
-type timing struct{ early, whole float64 }
+// A timing is nanoseconds a call in each slice of a run.
+type timing struct{ early, later []float64 }
 
 type pair struct{ workload, observer string }
 
@@ -28,7 +34,7 @@ func (b *bench) compare() error {
 				if err != nil {
 					return fmt.Errorf("%s under %s: %w", w.name, o.name, err)
 				}
-				fmt.Fprintf(os.Stderr, "round %d: %s, %s: %.0f ns, at first %.0f\n", round+1, w.name, o.name, t.whole, t.early)
+				fmt.Fprintf(os.Stderr, "round %d: %s, %s: %.0f ns, at first %.0f\n", round+1, w.name, o.name, quick(t.later), quick(t.early))
 				timings[pair{w.name, o.name}] = append(timings[pair{w.name, o.name}], t)
 			}
 		}
@@ -36,11 +42,11 @@ func (b *bench) compare() error {
 	if len(timings) == 0 {
 		return nil
 	}
-	fmt.Printf("Nanoseconds added to a call over the whole run: the median of %d rounds, and its ratio to the peer's.\n\n", b.rounds)
-	printTable(timings, observers, func(t timing) float64 { return t.whole })
+	fmt.Printf("Nanoseconds added to a call after the first %v, in %d rounds, and the ratio to the peer's:\n\n", early, b.rounds)
+	printTable(timings, observers, func(t timing) []float64 { return t.later })
 	fmt.Printf("\nThe same within the first %v:\n\n", early)
 	main := slices.DeleteFunc(slices.Clone(observers), func(o observer) bool { return o.name != profiler && o.name != syscount })
-	printTable(timings, main, func(t timing) float64 { return t.early })
+	printTable(timings, main, func(t timing) []float64 { return t.early })
 	return nil
 }
 
@@ -59,36 +65,46 @@ func (b *bench) measure(w workload, o observer) (t timing, err error) {
 		return t, err
 	}
 	time.Sleep(30 * time.Millisecond) // for exec and the dynamic linker
-	callsBefore, clockBefore, err := r.progress()
-	if err != nil {
+	if t.early, err = timeSlices(r, early); err != nil {
 		return t, err
 	}
-	after := func(wait time.Duration) (float64, error) {
-		time.Sleep(wait)
-		calls, clock, err := r.progress()
-		if err == nil && calls == callsBefore {
-			err = errors.New("the workload made no calls")
-		}
-		return float64(clock-clockBefore) / float64(calls-callsBefore), err
-	}
-	if t.early, err = after(early); err != nil {
-		return t, err
-	}
-	window := b.window
+	rest := b.window - early
 	if o.slow {
-		window /= 5
+		rest /= 5
 	}
-	t.whole, err = after(window - early)
+	t.later, err = timeSlices(r, rest)
 	return t, err
 }
 
-func printTable(timings map[pair][]timing, rows []observer, pick func(timing) float64) {
+func timeSlices(r *running, length time.Duration) (ns []float64, err error) {
+	callsBefore, clockBefore, err := r.progress()
+	if err != nil {
+		return nil, err
+	}
+	for end := time.Now().Add(length); time.Now().Before(end); {
+		time.Sleep(slice)
+		calls, clock, err := r.progress()
+		if err != nil {
+			return nil, err
+		}
+		if calls > callsBefore {
+			ns = append(ns, float64(clock-clockBefore)/float64(calls-callsBefore))
+			callsBefore, clockBefore = calls, clock
+		}
+	}
+	if ns == nil {
+		return nil, errors.New("the workload made no calls")
+	}
+	return ns, nil
+}
+
+func printTable(timings map[pair][]timing, rows []observer, pick func(timing) []float64) {
 	figure := func(w, o string) (ns float64, measured bool) {
 		var values []float64
 		for _, t := range timings[pair{w, o}] {
-			values = append(values, pick(t))
+			values = append(values, pick(t)...)
 		}
-		return median(values), values != nil
+		return quick(values), values != nil
 	}
 	fmt.Println("| Observer | getppid loop | dd bs=1 | redis-server | Peer |\n|---|---|---|---|---|")
 	for _, o := range rows {
@@ -114,10 +130,12 @@ func printTable(timings map[pair][]timing, rows []observer, pick func(timing) fl
 	}
 }
 
-func median(values []float64) float64 {
+func quick(ns []float64) float64 { return quantile(ns, quickShare) }
+
+func quantile(values []float64, share float64) float64 {
 	if len(values) == 0 {
 		return 0
 	}
 	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return values[int(share*float64(len(values)))]
 }
