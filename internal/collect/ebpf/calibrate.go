@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
 	"github.com/ringtoll/ringtoll/internal/collect/follow"
 )
 
@@ -34,6 +33,7 @@ func (c hookCost) corrected(cpuNS, calls uint64) int64 {
 const (
 	calibrationBatches = 24
 	callsPerBatch      = 64
+	firstHotRow        = uint32(1)
 )
 
 // timeEmptyCall returns the time of a call in the fastest batch, as noise only ever adds.
@@ -65,17 +65,20 @@ func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
 		return hookCost{}, err
 	}
 	cost := hookCost{insideNS: math.MaxInt64}
-	key := profilerCallKey{Nr: unix.SYS_GETPPID, Abi: uint32(abi.Native)}
-	var row profilerCallRow
+	timeEmptyCall(nil) // which earns the call the first hot row
+	table := f.Objects.Maps[profilerMapHotRows]
+	var hot profilerHotRow
+	err := table.Lookup(firstHotRow, &hot)
+	earlier := hot.Row.Count
 	observedNS := timeEmptyCall(func() {
-		before := row.CpuNs
-		if f.Objects.Maps[profilerMapCalls].Lookup(&key, &row) == nil {
-			cost.insideNS = min(cost.insideNS, int64(row.CpuNs-before)/callsPerBatch)
+		before := hot.Row.CpuNs
+		if table.Lookup(firstHotRow, &hot) == nil {
+			cost.insideNS = min(cost.insideNS, int64(hot.Row.CpuNs-before)/callsPerBatch)
 		}
 	})
-	seen := row.Count
-	row.Count = callsWatched
-	err := f.Objects.Maps[profilerMapCalls].Put(&key, &row)
+	seen := hot.Row.Count - earlier
+	hot.Row.Count = callsWatched
+	err = errors.Join(err, table.Put(firstHotRow, &hot))
 	laterNS := timeEmptyCall(nil)
 	if _, stopErr := f.Iterate(profilerProgCalibrate); err != nil || stopErr != nil {
 		return hookCost{}, errors.Join(err, stopErr)

@@ -128,6 +128,13 @@ type profilerEventRow struct {
 	Ns    uint64
 }
 
+type profilerHotRow struct {
+	_   structs.HostLayout
+	Key profilerCallKey
+	_   [4]byte
+	Row profilerCallRow
+}
+
 type profilerIrqName struct {
 	_    structs.HostLayout
 	Text [32]uint8
@@ -248,12 +255,14 @@ type profilerTaskState struct {
 		Abi        uint8
 		BeforeExec uint8
 		Nr         int32
+		Slot       uint16
+		Role       uint8
+		_          [1]byte
 		Serial     uint32
 		Pid        uint32
 		Tid        uint32
 		Files      [8]uint32
 	}
-	_                      [4]byte
 	BlockedNs              uint64
 	RunnableNs             uint64
 	InterruptNs            uint64
@@ -279,6 +288,7 @@ type profilerTaskState struct {
 	InterruptSince         uint64
 	SoftirqSince           uint64
 	InterruptBeforeSoftirq uint64
+	HotRows                [32]uint16
 	FollowedSince          uint64
 	Baseline               struct {
 		_           structs.HostLayout
@@ -325,6 +335,7 @@ const (
 	profilerMapCalls                      = "calls"
 	profilerMapCpuStates                  = "cpu_states"
 	profilerMapEvents                     = "events"
+	profilerMapHotRows                    = "hot_rows"
 	profilerMapIrqNames                   = "irq_names"
 	profilerMapRecords                    = "records"
 	profilerMapTaskStates                 = "task_states"
@@ -373,10 +384,12 @@ const (
 	profilerVarExportedSummaryRecord      = "exported_summary_record"
 	profilerVarExportedTrapRecord         = "exported_trap_record"
 	profilerVarFrozen                     = "frozen"
+	profilerVarLastHotRow                 = "last_hot_row"
 	profilerVarLastSerial                 = "last_serial"
 	profilerVarLaunching                  = "launching"
 	profilerVarLive                       = "live"
 	profilerVarLiveTasks                  = "live_tasks"
+	profilerVarLog2Of                     = "log2_of"
 	profilerVarLostEvents                 = "lost_events"
 	profilerVarLostLifecycles             = "lost_lifecycles"
 	profilerVarLostMappings               = "lost_mappings"
@@ -472,6 +485,7 @@ type profilerMapSpecs struct {
 	Calls      *ebpf.MapSpec `ebpf:"calls"`
 	CpuStates  *ebpf.MapSpec `ebpf:"cpu_states"`
 	Events     *ebpf.MapSpec `ebpf:"events"`
+	HotRows    *ebpf.MapSpec `ebpf:"hot_rows"`
 	IrqNames   *ebpf.MapSpec `ebpf:"irq_names"`
 	Records    *ebpf.MapSpec `ebpf:"records"`
 	TaskStates *ebpf.MapSpec `ebpf:"task_states"`
@@ -499,10 +513,12 @@ type profilerVariableSpecs struct {
 	ExportedSummaryRecord    *ebpf.VariableSpec `ebpf:"exported_summary_record"`
 	ExportedTrapRecord       *ebpf.VariableSpec `ebpf:"exported_trap_record"`
 	Frozen                   *ebpf.VariableSpec `ebpf:"frozen"`
+	LastHotRow               *ebpf.VariableSpec `ebpf:"last_hot_row"`
 	LastSerial               *ebpf.VariableSpec `ebpf:"last_serial"`
 	Launching                *ebpf.VariableSpec `ebpf:"launching"`
 	Live                     *ebpf.VariableSpec `ebpf:"live"`
 	LiveTasks                *ebpf.VariableSpec `ebpf:"live_tasks"`
+	Log2Of                   *ebpf.VariableSpec `ebpf:"log2_of"`
 	LostEvents               *ebpf.VariableSpec `ebpf:"lost_events"`
 	LostLifecycles           *ebpf.VariableSpec `ebpf:"lost_lifecycles"`
 	LostMappings             *ebpf.VariableSpec `ebpf:"lost_mappings"`
@@ -543,6 +559,7 @@ type profilerMaps struct {
 	Calls      *ebpf.Map `ebpf:"calls"`
 	CpuStates  *ebpf.Map `ebpf:"cpu_states"`
 	Events     *ebpf.Map `ebpf:"events"`
+	HotRows    *ebpf.Map `ebpf:"hot_rows"`
 	IrqNames   *ebpf.Map `ebpf:"irq_names"`
 	Records    *ebpf.Map `ebpf:"records"`
 	TaskStates *ebpf.Map `ebpf:"task_states"`
@@ -553,6 +570,7 @@ func (m *profilerMaps) Close() error {
 		m.Calls,
 		m.CpuStates,
 		m.Events,
+		m.HotRows,
 		m.IrqNames,
 		m.Records,
 		m.TaskStates,
@@ -581,10 +599,12 @@ type profilerVariables struct {
 	ExportedSummaryRecord    *ebpf.Variable `ebpf:"exported_summary_record"`
 	ExportedTrapRecord       *ebpf.Variable `ebpf:"exported_trap_record"`
 	Frozen                   *ebpf.Variable `ebpf:"frozen"`
+	LastHotRow               *ebpf.Variable `ebpf:"last_hot_row"`
 	LastSerial               *ebpf.Variable `ebpf:"last_serial"`
 	Launching                *ebpf.Variable `ebpf:"launching"`
 	Live                     *ebpf.Variable `ebpf:"live"`
 	LiveTasks                *ebpf.Variable `ebpf:"live_tasks"`
+	Log2Of                   *ebpf.Variable `ebpf:"log2_of"`
 	LostEvents               *ebpf.Variable `ebpf:"lost_events"`
 	LostLifecycles           *ebpf.Variable `ebpf:"lost_lifecycles"`
 	LostMappings             *ebpf.Variable `ebpf:"lost_mappings"`

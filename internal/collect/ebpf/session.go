@@ -63,6 +63,7 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options collect.Options) 
 	sampleGap := uint64(time.Millisecond) * uint64(max(1, cpus/4))
 	err = errors.Join(
 		spec.Variables[profilerVarSampleGapNs].Set(sampleGap),
+		spec.Variables[profilerVarLog2Of].Set(log2Table(spec.Variables[profilerVarLog2Of].Size())),
 		spec.Variables[profilerVarShapes].Set(follow.CallTable(shapeOf)))
 	if err != nil {
 		return nil, err
@@ -94,6 +95,14 @@ func (s *session) prepare(f *follow.Follower, unobservedNS int64) error {
 	}
 	s.cost, err = calibrate(f, unobservedNS)
 	return err
+}
+
+func log2Table(size uint32) []uint8 {
+	table := make([]uint8, size)
+	for ns := range table {
+		table[ns] = uint8(profile.LatencyBucket(int64(ns)))
+	}
+	return table
 }
 
 // shape is struct shape of bpf/syscalls.h.

@@ -18,13 +18,18 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // record profiles the fixture's 400 failing calls with programs that adjust has changed.
 func record(t *testing.T, adjust func(*ebpf.CollectionSpec)) *profile.Profile {
 	t.Helper()
+	return recordCommand(t, adjust, testenv.C(t, "testdata/busy.c"), "once")
+}
+
+func recordCommand(t *testing.T, adjust func(*ebpf.CollectionSpec), command ...string) *profile.Profile {
+	t.Helper()
 	testenv.Root(t)
 	spec, err := loadProfiler()
 	if err != nil {
 		t.Fatal(err)
 	}
 	adjust(spec)
-	session, err := start(spec, target.Target{Command: []string{testenv.C(t, "testdata/busy.c"), "once"}}, collect.Options{})
+	session, err := start(spec, target.Target{Command: command}, collect.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,6 +74,23 @@ func TestFullTableOfEventsMakesTheProfileIncomplete(t *testing.T) {
 		t.Error("the profile claims to be complete")
 	}
 	warns(t, p, "errnos, interrupts or signals lost")
+}
+
+func TestCallsAddUpWithAndWithoutHotRows(t *testing.T) {
+	testenv.Program(t, "dd", "coreutils")
+	// One row is never given out, and the calibration, the reads and the writes each want one.
+	for _, rows := range []uint32{4, 3, 2} {
+		p := recordCommand(t, func(spec *ebpf.CollectionSpec) { spec.Maps[profilerMapHotRows].MaxEntries = rows },
+			"dd", "if=/dev/zero", "of=/dev/null", "bs=3", "count=5000", "status=none")
+		writes := p.Totals.Syscall("write")
+		var timed int64
+		for _, calls := range writes.Latency {
+			timed += calls
+		}
+		if writes.Count != 5000 || writes.Bytes != 15000 || timed != 5000 {
+			t.Errorf("with %d hot rows: %d writes of %d bytes, %d in the histogram", rows, writes.Count, writes.Bytes, timed)
+		}
+	}
 }
 
 func TestSnapshotsNeverFallWhileThreadsComeAndGo(t *testing.T) {

@@ -74,6 +74,11 @@ func (s *session) sweep(live map[uint32]*follow.Thread) error {
 				counts.events = append(counts.events, entry[profilerEventKey, profilerEventRow]{key, *row})
 			}
 			return hasEnded
+		}),
+		scanHot(s.follower, func(hot *profilerHotRow) {
+			if counts, _ := owner(hot.Key.Serial); counts != nil {
+				counts.addHot(hot)
+			}
 		}))
 	if err != nil {
 		return fmt.Errorf("reading the kernel's tables: %w", err)

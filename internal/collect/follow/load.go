@@ -105,7 +105,7 @@ func (f *Follower) setConstants() error {
 // As bpf/arch.h has them.
 const (
 	callsPerABI = 640
-	callSlots   = 3*callsPerABI + 1
+	callSlots   = 2048
 )
 
 // CallTable builds a table for the programs to index by call_slot. Its last entry, which all

@@ -109,11 +109,12 @@ static __always_inline u64 sum_return_addresses(const u64 *words, const int coun
 	u64 sum = 0;
 #pragma clang loop unroll(full)
 	for (int i = 0; i < count; i++) {
-		u64 offset = words[i] - code;
-		// All ones for an offset within the code. A branch here would take the verifier ages.
-		s64 inside = (offset - code_size) & ~offset;
+		// Halved, it is negative only within the code. A branch here would take the verifier ages.
+		s64 to_end = ((words[i] - code) >> 1) - (code_size >> 1);
+		s64 inside = to_end >> 63;
 		barrier_var(inside);
-		sum = sum * 31 + (offset & inside >> 63);
+		sum += to_end & inside;
+		barrier_var(sum); // or clang spills every term, past the stack that older kernels allow
 	}
 	return sum;
 }

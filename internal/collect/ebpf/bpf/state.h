@@ -13,6 +13,7 @@ struct accounting {
 };
 
 #define POINTED_BYTES 32
+#define HOT_ROWS_PER_TASK 32
 
 struct task_state {
 	struct followed followed;
@@ -28,6 +29,8 @@ struct task_state {
 	u32 interrupt; // the event that the hard interrupt under way will count as
 	u64 activity_since, voluntary_seen, fault_wait_ns;
 	u64 interrupt_since, softirq_since, interrupt_before_softirq;
+
+	u16 hot_rows[HOT_ROWS_PER_TASK]; // indexes in the table of that name, by the call's number
 
 	u64 followed_since;
 	struct accounting baseline;
@@ -58,6 +61,26 @@ struct {
 	__type(key, struct call_key);
 	__type(value, struct call_row);
 } calls SEC(".maps");
+
+// A thread that has made HOT_AFTER calls of one name counts the rest here, which spares it the
+// hashing. The two rows add up. These are never given back, and the first is never given out.
+#define HOT_ROWS 4096
+#define HOT_AFTER 512
+
+struct hot_row {
+	struct call_key key;
+	struct call_row row;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, HOT_ROWS);
+	__type(key, u32);
+	__type(value, struct hot_row);
+} hot_rows SEC(".maps");
+
+u32 last_hot_row;
 
 // An event is its kind in the top byte and a number below.
 enum event_kind {

@@ -38,6 +38,7 @@ static __always_inline void on_follow(struct task_struct *task, struct task_stat
 	state->activity = task->on_cpu ? RUNNING : sleep_state && sleep_state != TASK_NEW ? BLOCKED : RUNNABLE;
 	state->followed_since = state->activity_since = now;
 	state->blocked_ns = state->runnable_ns = state->sampling_ns = state->other_calls = state->other_errors = 0;
+	__builtin_memset(state->hot_rows, 0, sizeof state->hot_rows);
 	begin_call(state, now);
 }
 

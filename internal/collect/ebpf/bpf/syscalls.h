@@ -2,6 +2,7 @@
 // Counts and times every syscall, and samples some.
 #pragma once
 #include "follow.h"
+#include "rows.h"
 #include "sampler.h"
 #include "signals.h"
 
@@ -44,7 +45,7 @@ struct call_record {
 
 static __always_inline const volatile struct shape *shape_of(struct task_state *state)
 {
-	return &shapes[call_slot(state->followed.abi, state->followed.nr)];
+	return &shapes[slot_of(&state->followed)];
 }
 
 static __always_inline u64 argument(const u64 args[6], u64 position)
@@ -75,7 +76,7 @@ __noinline int send_call(struct call_facts *facts)
 		return 0;
 	struct followed *followed = &state->followed;
 	const volatile struct shape *shape = shape_of(state);
-	u8 role = call_role(followed);
+	u8 role = followed->role;
 	bool new_image = role == ROLE_EXEC && !facts->result;
 
 	// These go first, so that user space has them when it reads the call.
@@ -111,34 +112,6 @@ __noinline int send_call(struct call_facts *facts)
 	return 0;
 }
 
-static __always_inline u64 latency_bucket(u64 ns)
-{
-	u64 bucket = 0;
-#pragma clang loop unroll(full)
-	for (u64 shift = 32; shift; shift /= 2) {
-		// Without branches: their many paths would slow the verifier, and predict badly.
-		s64 above = -(ns >> shift);
-		barrier_var(above);
-		u64 step = shift & above >> 63;
-		bucket += step;
-		ns >>= step;
-	}
-	barrier_var(bucket);
-	return bucket < LATENCY_BUCKETS ? bucket : LATENCY_BUCKETS - 1;
-}
-
-const struct call_row empty_row = {};
-
-static __always_inline struct call_row *row_of(struct followed *followed)
-{
-	struct call_key key = {followed->serial, followed->nr, followed->abi};
-	struct call_row *row = bpf_map_lookup_elem(&calls, &key);
-	if (row)
-		return row;
-	bpf_map_update_elem(&calls, &key, &empty_row, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&calls, &key);
-}
-
 // time_call splits the time since the call began into waiting and work, and returns all of it.
 static __always_inline u64 time_call(struct task_state *state, struct call_facts *facts, u64 now)
 {
@@ -167,7 +140,7 @@ static __always_inline u64 count_call(struct task_state *state, struct call_fact
 {
 	struct followed *followed = &state->followed;
 	bool failed = is_error(facts->result) && !is_restart(facts->result);
-	struct call_row *row = row_of(followed);
+	struct call_row *row = row_of(state);
 	if (!row) {
 		state->other_calls++;
 		state->other_errors += failed;
@@ -233,7 +206,7 @@ int on_sys_enter(u64 *ctx)
 		return 0;
 	struct pt_regs *regs = (void *)ctx[0];
 	const volatile struct shape *shape = shape_of(state);
-	u8 role = call_role(&state->followed);
+	u8 role = state->followed.role;
 
 	if (role == ROLE_EXEC) {
 		// If it succeeds, registers and stack are gone by the exit.
@@ -267,6 +240,7 @@ int on_sys_exit(u64 *ctx)
 	u64 now = bpf_ktime_get_ns();
 	if (began == CALL_UNSEEN)
 		begin_call(state, now);
+	barrier(); // or clang keeps both branches' sums on the stack
 	u64 duration = time_call(state, &facts, now);
 	facts.timed = began != CALL_UNSEEN;
 	facts.unfinished = began == CALL_INHERITED;

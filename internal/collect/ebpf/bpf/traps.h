@@ -35,7 +35,7 @@ static __always_inline int on_fault(u64 *ctx, bool major)
 		return 0;
 	bool in_syscall = state->followed.call_state == CALL_ENTERED;
 	// Halfway through exec, the registers belong to one image and the memory to another.
-	if (in_syscall && call_role(&state->followed) == ROLE_EXEC) {
+	if (in_syscall && state->followed.role == ROLE_EXEC) {
 		add_to_timeline(CROSSING_FAULT);
 		return 0;
 	}

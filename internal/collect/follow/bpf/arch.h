@@ -82,7 +82,7 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 // Tables indexed by call have one part for each of the architecture's ABIs, and end in a slot
 // that all unknown numbers share.
 #define CALLS_PER_ABI 640
-#define CALL_SLOTS (3 * CALLS_PER_ABI + 1)
+#define CALL_SLOTS 2048 // a power of two, so that a mask proves an index to the verifier
 
 static __always_inline u64 call_slot(u8 abi, s32 nr)
 {
@@ -93,5 +93,5 @@ static __always_inline u64 call_slot(u8 abi, s32 nr)
 	if (number >= CALLS_PER_ABI)
 		slot = CALL_SLOTS - 1;
 	barrier_var(slot);
-	return slot < CALL_SLOTS ? slot : CALL_SLOTS - 1;
+	return slot % CALL_SLOTS;
 }

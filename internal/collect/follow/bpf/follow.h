@@ -142,10 +142,9 @@ static __always_inline struct task_state *enter_call(s32 nr)
 	if (!state || frozen)
 		return NULL;
 	struct followed *followed = &state->followed;
-	followed->nr = nr;
-	followed->abi = call_abi(task, nr);
+	note_call(task, followed, nr);
 	if (followed->phase != PHASE_FOLLOWED) {
-		if (followed->phase != PHASE_AWAITING_EXEC || call_role(followed) != ROLE_EXEC)
+		if (followed->phase != PHASE_AWAITING_EXEC || followed->role != ROLE_EXEC)
 			return NULL;
 		begin_following(task, state, RECORD_FORKED, 0);
 	}
@@ -175,15 +174,14 @@ static __always_inline struct task_state *exit_call(struct pt_regs *regs, s64 *r
 	*began = followed->call_state;
 	followed->call_state = CALL_NONE;
 	if (*began != CALL_ENTERED && *began != CALL_INHERITED) {
-		followed->nr = call_number(regs);
-		followed->abi = call_abi(task, followed->nr);
+		note_call(task, followed, call_number(regs));
 		if (*began == CALL_COUNTED || followed->nr == -1 || (*began == CALL_NEWBORN && !*result))
 			return NULL;
 		*began = CALL_UNSEEN;
 	}
 	if ((followed->abi == ABI_I386 || followed->abi == ABI_ARM) && is_error((s32)*result))
 		*result = (s32)*result;
-	u8 role = call_role(followed);
+	u8 role = followed->role;
 	if (role == ROLE_SIGRETURN)
 		*result = 0; // it "returns" whatever the interrupted code had in the register
 	else if (role >= ROLE_MMAP && role <= ROLE_MPROTECT && !is_error(*result))
@@ -276,8 +274,7 @@ int follow_adopt(struct bpf_iter__task *ctx)
 		return 0;
 	s32 nr = call_number(user_regs(task));
 	if (task->__state & TASK_SLEEPING && nr >= 0) {
-		state->followed.nr = nr;
-		state->followed.abi = call_abi(task, nr);
+		note_call(task, &state->followed, nr);
 		state->followed.call_state = CALL_INHERITED;
 	}
 	begin_following(task, state, RECORD_ADOPTED, 0);

@@ -83,10 +83,18 @@ static __always_inline void send_image(struct task_struct *task, struct followed
 enum call_role { ROLE_NONE, ROLE_MMAP, ROLE_MMAP_PAGES, ROLE_MPROTECT, ROLE_EXEC, ROLE_EXIT, ROLE_SIGRETURN };
 const volatile u8 call_roles[CALL_SLOTS];
 
-static __always_inline u8 call_role(const struct followed *followed)
+// note_call works out once what the hooks at both ends of a call want to know of it.
+static __always_inline void note_call(struct task_struct *task, struct followed *followed, s32 nr)
 {
-	return call_roles[call_slot(followed->abi, followed->nr)];
+	u8 abi = call_abi(task, nr);
+	u64 slot = call_slot(abi, nr);
+	followed->nr = nr;
+	followed->abi = abi;
+	followed->slot = slot;
+	followed->role = call_roles[slot];
 }
+
+static __always_inline u64 slot_of(const struct followed *followed) { return followed->slot % CALL_SLOTS; }
 
 // send_new_code reports what the successful mmap or mprotect that is returning made executable.
 __noinline int send_new_code(struct followed *followed, u64 result)
@@ -94,7 +102,7 @@ __noinline int send_new_code(struct followed *followed, u64 result)
 	if (!followed)
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
-	u8 role = call_role(followed);
+	u8 role = followed->role;
 	struct mapping mapping = {};
 	u64 args[6];
 

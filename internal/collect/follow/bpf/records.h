@@ -42,6 +42,8 @@ struct followed {
 	u8 phase, call_state, abi;
 	u8 before_exec; // the task still runs ringtoll's code, which is no part of the target
 	s32 nr;
+	u16 slot; // the call's place in the tables that are indexed by call
+	u8 role;
 	u32 serial, pid, tid;
 	u32 files[REMEMBERED_FILES];
 };

@@ -75,7 +75,7 @@ struct named_record {
 
 static __always_inline const volatile struct plan *plan_of(struct task_state *state)
 {
-	return &plans[call_slot(state->followed.abi, state->followed.nr)];
+	return &plans[slot_of(&state->followed)];
 }
 
 static __always_inline int lose_event(void)
@@ -144,7 +144,7 @@ __noinline int send_call(void)
 	struct followed *followed = &state->followed;
 	struct call *call = &state->call;
 	const volatile struct plan *plan = plan_of(state);
-	u8 role = call_role(followed);
+	u8 role = followed->role;
 
 	if (role != ROLE_EXEC && role != ROLE_SIGRETURN)
 		call_args(user_regs(task), followed->abi, call->args);
@@ -206,7 +206,7 @@ int on_sys_enter(u64 *ctx)
 		return 0;
 	struct followed *followed = &state->followed;
 	struct call *call = &state->call;
-	u8 role = call_role(followed);
+	u8 role = followed->role;
 
 	begin_call(state);
 	if (role == ROLE_EXEC || role == ROLE_SIGRETURN || plan->closes_fd || plan->early_arg) {

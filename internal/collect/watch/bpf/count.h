@@ -85,7 +85,7 @@ static __always_inline bool in_call(struct task_state *state)
 static __always_inline bool lacks_stack(struct task_struct *task, struct task_state *state, u64 crossing)
 {
 	return !task->mm || task->flags & (PF_EXITING | PF_IO_WORKER) || state->followed.before_exec ||
-	       (crossing >> 32 < KIND_SYSCALL && in_call(state) && call_role(&state->followed) == ROLE_EXEC);
+	       (crossing >> 32 < KIND_SYSCALL && in_call(state) && state->followed.role == ROLE_EXEC);
 }
 
 // send_crossing reports whether there was room for the stack and its record.

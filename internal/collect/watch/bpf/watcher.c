@@ -71,7 +71,7 @@ int on_exec(u64 *ctx)
 static __always_inline void count_call(struct task_state *state)
 {
 	struct followed *followed = &state->followed;
-	u32 rules = in_scope(bpf_get_current_task_btf(), state, call_rules[call_slot(followed->abi, followed->nr)]);
+	u32 rules = in_scope(bpf_get_current_task_btf(), state, call_rules[slot_of(followed)]);
 	if (rules)
 		count_here(CROSSING(KIND_SYSCALL + followed->abi, followed->nr), rules, 1, true);
 }
