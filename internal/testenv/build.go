@@ -34,7 +34,8 @@ func Main(m *testing.M) {
 // Ringtoll returns the path of the ringtoll binary.
 func Ringtoll(t testing.TB) string {
 	t.Helper()
-	return Go(t, "github.com/ringtoll/ringtoll/cmd/ringtoll")
+	// DWARF takes half of the linker's time, and each package links its own copy.
+	return Go(t, "github.com/ringtoll/ringtoll/cmd/ringtoll", "-ldflags=-w")
 }
 
 // Go builds a package or a file without cgo, and returns the program's path.

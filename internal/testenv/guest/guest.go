@@ -44,6 +44,7 @@ type Machine struct {
 	// OneCPU boots one CPU, not two. Two take turns of 100 ms, which makes a thread that spins
 	// while it waits for the other CPU hundreds of times slower. Its time also passes by the
 	// instruction, so a busy host cannot make it miss a deadline, and its sleeps take no time.
+	// Such a guest therefore runs only when the host has nothing else to do.
 	OneCPU bool
 	// Files maps a path in the guest to the host's file or directory that is copied there.
 	// A dynamically linked program brings its libraries along.
@@ -53,7 +54,7 @@ type Machine struct {
 }
 
 // Emulation is slow, and far slower on a busy host, so this only ends a guest that hangs.
-const bootLimit = 30 * time.Minute
+const bootLimit = 50 * time.Minute
 
 type emulator struct {
 	program, debianPackage, console string
@@ -79,15 +80,16 @@ func Run(t testing.TB, m Machine) testenv.Result {
 	// Without no_timer_check, a kernel that a busy host starves at boot takes its timer for broken.
 	options := append([]string{"console=" + e.console, "loglevel=1", "panic=-1", "no_timer_check", "cryptomgr.notests"}, m.Options...)
 
-	cpus := []string{"-smp", "2"}
+	command, cpus := []string{qemu}, []string{"-smp", "2"}
 	if m.OneCPU {
 		// Two CPUs do not boot on this clock.
 		cpus = []string{"-smp", "1", "-icount", "shift=2,sleep=off"}
+		command = []string{testenv.Program(t, "chrt", "util-linux"), "--idle", "0", qemu}
 	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), bootLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, qemu, slices.Concat([]string{
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], []string{
 		// Attaching a hook rewrites the kernel's code, and with a host thread for each CPU
 		// QEMU can let the other CPU run the stale code, which is fatal.
 		"-accel", "tcg,thread=single", "-m", "2G",

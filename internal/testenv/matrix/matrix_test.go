@@ -109,7 +109,7 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 	}
 	for i, s := range chosen {
 		binary := fmt.Sprintf("suite%d.test", i)
-		cmd := exec.Command("go", "test", "-c", "-vet=off", "-o", filepath.Join(prebuilt, binary))
+		cmd := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-w", "-o", filepath.Join(prebuilt, binary))
 		cmd.Dir = s.dir(t)
 		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOARCH="+kernel.Arch)
 		if output, err := cmd.CombinedOutput(); err != nil {
