@@ -17,7 +17,7 @@ func newBench() *cobra.Command {
 	var list bool
 	options := bench.Options{Time: bench.DefaultTime}
 	cmd := &cobra.Command{
-		Use:   "bench [NAME...]",
+		Use:   "bench [flags] [NAME...]",
 		Short: "Measure what crossings cost on this machine",
 		Long: "Measure what syscalls, clocks, faults and switches cost on this machine, and what the usual\n" +
 			"remedies save. It needs no privileges. A NAME is a row, a group or a pattern.",
@@ -27,6 +27,9 @@ func newBench() *cobra.Command {
 		ValidArgsFunction: completeBenchNames,
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			if list {
+				if err := refuseFlags(cmd, "does not go with --list", "output", "samples", "sample-time", "cpu", "dir"); err != nil {
+					return err
+				}
 				return listBenchmarks(cmd.OutOrStdout(), format, names)
 			}
 			options.Names = names
@@ -42,7 +45,7 @@ func newBench() *cobra.Command {
 	formatFlag(cmd, &format, "go")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "also save the price list to `FILE`, as JSON")
 	cmd.Flags().BoolVar(&list, "list", false, "describe the rows instead of measuring them")
-	cmd.Flags().IntVar(&options.Samples, "samples", 0, "take `N` samples of each row (default 11, or 31 for up to ten rows)")
+	cmd.Flags().IntVar(&options.Samples, "samples", 0, "take `N` samples of each row (default: 11, or 31 for up to ten rows)")
 	durationFlag(cmd, &options.Time, "sample-time", "", "how long to measure one sample")
 	cmd.Flags().StringVar(&cpus, "cpu", "", "measure on this CPU; a `LIST` of two also names the other party's")
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "keep scratch files in `DIR`, whose disk prices the major fault")

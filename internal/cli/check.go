@@ -32,7 +32,7 @@ func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [flags] (--max KEY=N... | --budget FILE) " + targetUsage,
 		Short: "Fail when a thread or a function enters the kernel more than its budget allows",
-		Long: "Counts crossings exactly and holds them against limits. The status is 0 if they held, 1 if one\n" +
+		Long: "Count crossings exactly and hold them against limits. The status is 0 if they held, 1 if one\n" +
 			"broke, and 125 if ringtoll cannot tell.\n\n" +
 			"Keys: syscalls, syscalls.NAME, faults, faults.minor, faults.major, switches, switches.voluntary,\n" +
 			"switches.involuntary, interrupts, interrupts.NAME, signals, signals.NAME, migrations.\n" +
@@ -85,7 +85,7 @@ func newCheck() *cobra.Command {
 	flags.UintVar(&f.headroom, "headroom", 20, "the `PERCENT` that --write-budget adds to each count")
 	flags.StringVar(&f.junit, "junit", "", "also write the result to `FILE` as JUnit XML")
 	flags.StringVarP(&f.output, "output", "o", "", "also write the result to `FILE` as JSON")
-	flags.UintVar(&f.top, "top", 10, "show `N` stacks for each broken limit")
+	flags.UintVar(&f.top, "top", 10, "show up to `N` stacks for each broken limit")
 	formatFlag(cmd, &f.format)
 	return cmd
 }

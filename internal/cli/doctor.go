@@ -11,7 +11,7 @@ import (
 func newDoctor() *cobra.Command {
 	var format, process, cpus string
 	cmd := &cobra.Command{
-		Use:   "doctor [-p PID] [--cpu LIST]",
+		Use:   "doctor [flags] [-p PID] [--cpu LIST]",
 		Short: "Check whether this host is fit for a hot thread",
 		Long: "Check the clock, the mitigations, CPU isolation, interrupts, limits and ringtoll's own backends.\n" +
 			"Each check says what it found, what that costs, and the change with its trade-off. Nothing is changed.",

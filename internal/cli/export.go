@@ -18,7 +18,7 @@ func newExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [flags] " + targetUsage,
 		Short: "Serve a program's kernel crossings to Prometheus and to continuous profilers",
-		Long: "Serves counters at " + export.MetricsPath + " and stacks in pprof's format at " + export.ProfilePath + ",\n" +
+		Long: "Serve counters at " + export.MetricsPath + " and stacks in pprof's format at " + export.ProfilePath + ",\n" +
 			"until the target ends or ringtoll is told to stop.",
 		Example: "  sudo ringtoll export --unit redis-server\n" +
 			"  go tool pprof 'http://" + export.DefaultAddress + export.ProfilePath + "?seconds=10'",

@@ -76,11 +76,28 @@ func (d *duration) Set(text string) error {
 
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown := (*pflag.NotExistError)(nil); errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() == "" {
+		name := unknown.GetSpecifiedName()
+		if slices.Contains(commandNames(cmd), name) {
+			return fmt.Errorf("%w; did you mean `%s %s`?", err, cmd.CommandPath(), name)
+		}
 		var known []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		if hint := near.Hint("--"+unknown.GetSpecifiedName(), known); hint != "" {
+		if hint := near.Hint("--"+name, known); hint != "" {
 			return fmt.Errorf("%w%s", err, hint)
 		}
+	}
+	// pflag's own types pass on strconv's words, which name a Go function.
+	if raw := (*strconv.NumError)(nil); errors.As(err, &raw) {
+		advice := "give a whole number"
+		switch {
+		case raw.Func == "ParseBool":
+			advice = "give true or false"
+		case errors.Is(raw, strconv.ErrRange):
+			advice = "it is out of range"
+		case raw.Func == "ParseUint":
+			advice += ", 0 or more"
+		}
+		err = errors.New(strings.Replace(err.Error(), raw.Error(), advice, 1))
 	}
 	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }

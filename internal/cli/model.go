@@ -19,15 +19,6 @@ func newModel() *cobra.Command {
 			"on the spot, or read from --prices.",
 		Example: "  ringtoll model rate --rate 2M\n" +
 			"  ringtoll model budget --calls 500 --cost 150ns --target 200us",
-		// Only a name that is no subcommand gets here, and its flags are not the mistake.
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		Args:               cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			return model.Unknown(args[0])
-		},
 	}
 	for _, m := range model.All {
 		cmd.AddCommand(newOneModel(m))
@@ -67,10 +58,24 @@ func newOneModel(m model.Model) *cobra.Command {
 		},
 	}
 	for _, in := range m.Inputs {
-		cmd.Flags().String(in.Name, "", fmt.Sprintf("%s, as `%s` (default: %s)", in.Usage, in.Unit.Placeholder(), in.Default()))
+		cmd.Flags().Var(&quantity{unit: in.Unit}, in.Name, fmt.Sprintf("%s (default: %s)", in.Usage, in.Default()))
 	}
 	formatFlag(cmd, &format)
 	cmd.Flags().StringVar(&saved, "prices", "", "take prices from this saved `FILE` instead of measuring them")
 	cmd.Flags().SortFlags = false
 	return cmd
+}
+
+// quantity is a flag that keeps what was typed, for the model to read in its unit.
+type quantity struct {
+	unit model.Unit
+	text string
+}
+
+func (q *quantity) Type() string   { return q.unit.Placeholder() }
+func (q *quantity) String() string { return q.text }
+
+func (q *quantity) Set(text string) error {
+	q.text = text
+	return nil
 }

@@ -15,7 +15,7 @@ func newNoise() *cobra.Command {
 	var format, list string
 	options := noise.Options{Duration: 5 * time.Second, Threshold: time.Microsecond}
 	cmd := &cobra.Command{
-		Use:   "noise --cpu N [-d DUR]",
+		Use:   "noise [flags] --cpu N [-d DUR]",
 		Short: "Spin on one CPU and report every gap, with its cause",
 		Long: "Spin on one CPU and report every gap in which the thread did not run. With eBPF, name the\n" +
 			"interrupt, timer, softirq or task behind each. The CPU is kept fully busy meanwhile.",

@@ -17,8 +17,8 @@ func newProfile() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "profile [flags] " + targetUsage,
 		Short: "Count a program's kernel crossings, down to the line",
-		Long: "Counts syscalls, faults, interrupts, switches and signals in all threads and descendants, and\n" +
-			"reports where they come from, what they cost and what to change.\n\n" +
+		Long: "Count syscalls, faults, interrupts, switches and signals in all threads and descendants, and\n" +
+			"report where they come from, what they cost and what to change.\n\n" +
 			"A launched command keeps its standard streams and gives its exit status; the report goes to\n" +
 			"standard error. If -d or Ctrl-C ends the recording first, the command gets SIGTERM.",
 		Example: "  ringtoll profile -- make\n" +

@@ -50,7 +50,7 @@ func newReport() *cobra.Command {
 		},
 	}
 	view.add(cmd)
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write the report to `OUT`")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the report to `OUT`, or with - to standard output")
 	return cmd
 }
 

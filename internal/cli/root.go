@@ -29,7 +29,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.Execute()
+	err := checkCommandNames(root, args)
+	if err == nil {
+		err = root.Execute()
+	}
 	if err == nil {
 		return 0
 	}
@@ -49,11 +52,17 @@ func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ringtoll",
 		Short: "Find where a program crosses into the kernel, what that costs and what to change",
+		Long: "Find where a program crosses into the kernel, what that costs and what to change.\n\n" +
+			"A DUR is a time such as 500ms, 10s or 2m, or a number of seconds. profile, trace and seccomp exec\n" +
+			"return the launched command's status. check, seccomp lint and seccomp verify return 0 for yes and 1\n" +
+			"for no. ringtoll's own failure is 125, a command that cannot run 126, and one not found 127.",
 		Example: "  ringtoll profile -- make        # why is it in the kernel?\n" +
 			"  ringtoll why -p 1234            # what is it stuck on?\n" +
 			"  ringtoll bench                  # what do crossings cost here?",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		PersistentPreRunE:  checkValues,
+		DisableSuggestions: true,
+		SilenceErrors:      true,
+		SilenceUsage:       true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(commands()...)

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/near"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/lint"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -23,18 +21,6 @@ func newSeccomp() *cobra.Command {
 		Example: "  ringtoll profile -o app.profile -- ./app\n" +
 			"  ringtoll seccomp gen app.profile > app.json\n" +
 			"  ringtoll seccomp exec app.json -- ./app",
-		Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			var known []string
-			for _, sub := range cmd.Commands() {
-				known = append(known, sub.Name())
-			}
-			hint := cmp.Or(near.Hint(args[0], known), "; see `ringtoll seccomp --help`")
-			return fmt.Errorf("unknown command %q for \"ringtoll seccomp\"%s", args[0], hint)
-		},
 	}
 	cmd.AddCommand(newSeccompGen(), newSeccompLint(), newSeccompCompile(), newSeccompVerify(), newSeccompCost(), newSeccompExec())
 	return cmd
@@ -49,12 +35,12 @@ type seccompFlags struct {
 func (f *seccompFlags) add(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.runtime, "runtime", "read profiles as this runtime does", string(policy.Runc), string(policy.Crun))
 	cmd.Flags().StringVar(&f.arch, "arch", "", "the machine's `ARCH`, x86_64 or arm64 (default: the recording's, or this one's)")
-	cmd.Flags().StringSliceVar(&f.caps, "cap", nil, "the container's capabilities: `CAP`s, or docker, podman or all (default none)")
+	cmd.Flags().StringSliceVar(&f.caps, "cap", nil, "the container's capabilities: `CAP`s, or docker, podman or all (default: none)")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "the kernel `VERSION` for entries with minKernel (default: this one)")
 }
 
 func (f *seccompFlags) addRecordings(cmd *cobra.Command, usage string) {
-	cmd.Flags().StringArrayVar(&f.recordings, "profile", nil, usage+"; may be repeated")
+	cmd.Flags().StringArrayVar(&f.recordings, "profile", nil, usage+" (repeatable)")
 }
 
 // host also loads the recordings, if there are any, since they say what the architecture is.

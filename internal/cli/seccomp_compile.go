@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/units"
 )
@@ -30,6 +29,12 @@ func newSeccompCompile() *cobra.Command {
 			if out == "" && !disassemble {
 				return errors.New("give -o OUT for the filter, or --disassemble to read it")
 			}
+			if out == "-" && (disassemble || format == "json" || isTerminal(cmd.OutOrStdout())) {
+				return errors.New("-o - writes a binary filter to standard output: redirect that, and leave out --disassemble and --format json")
+			}
+			if err := keepInputs(out, append(f.recordings, args[0])...); err != nil {
+				return err
+			}
 			source, w, err := f.loadAloud(cmd, args[0])
 			if err != nil {
 				return err
@@ -42,7 +47,7 @@ func newSeccompCompile() *cobra.Command {
 				return err
 			}
 			if out != "" {
-				if err := atomicfile.WriteBytes(out, program.Encode()); err != nil {
+				if err := writeOutput(cmd.OutOrStdout(), out, program.Encode()); err != nil {
 					return err
 				}
 			}
@@ -68,7 +73,7 @@ func newSeccompCompile() *cobra.Command {
 	f.add(cmd)
 	f.addRecordings(cmd, "test first the calls that are commonest in the saved `PROFILE`")
 	formatFlag(cmd, &format)
-	cmd.Flags().StringVarP(&out, "output", "o", "", "write the filter to `OUT`")
-	cmd.Flags().BoolVarP(&disassemble, "disassemble", "S", false, "list the instructions on stdout")
+	cmd.Flags().StringVarP(&out, "output", "o", "", "write the filter to `OUT`, or with - to standard output")
+	cmd.Flags().BoolVarP(&disassemble, "disassemble", "S", false, "list the instructions on standard output")
 	return cmd
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/gen"
 )
@@ -20,12 +19,15 @@ func newSeccompGen() *cobra.Command {
 		Use:   "gen [flags] PROFILE...",
 		Short: "Write a least-privilege OCI profile from saved recordings",
 		Long: "Allow the recorded calls, those that the runtime needs and those that recordings miss. The profile\n" +
-			"goes to stdout, and the reason for each call to stderr.",
+			"goes to standard output, and the reason for each call to standard error.",
 		Example: "  ringtoll seccomp gen start.profile load.profile > app.json\n" +
 			"  ringtoll seccomp gen --base docker-default.json --cap docker app.profile > app.json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("usage: %s; record one with `ringtoll profile -o PROFILE -- CMD`", cmd.UseLine())
+			}
+			if err := keepInputs(out, args...); err != nil {
+				return err
 			}
 			f.recordings = args
 			host, w, err := f.host()
@@ -46,12 +48,7 @@ func newSeccompGen() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if out != "" {
-				err = atomicfile.WriteBytes(out, result.File.Encode())
-			} else {
-				_, err = cmd.OutOrStdout().Write(result.File.Encode())
-			}
-			if err == nil {
+			if err = writeOutput(cmd.OutOrStdout(), out, result.File.Encode()); err == nil {
 				fmt.Fprint(cmd.ErrOrStderr(), result.Reasons())
 			}
 			return err
@@ -60,6 +57,6 @@ func newSeccompGen() *cobra.Command {
 	f.add(cmd)
 	cmd.Flags().StringVar(&base, "base", "", "allow nothing that the profile in `FILE` does not")
 	cmd.Flags().BoolVar(&options.NoNewPrivileges, "no-new-privs", false, "the container sets no_new_privs, so the runtime needs fewer calls")
-	cmd.Flags().StringVarP(&out, "output", "o", "", "write the profile to `FILE`")
+	cmd.Flags().StringVarP(&out, "output", "o", "", "write the profile to `OUT`, or with - to standard output")
 	return cmd
 }

@@ -25,7 +25,7 @@ func newTop() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [flags] " + targetUsage,
 		Short: "Watch a program's kernel crossings live, by thread, call and line",
-		Long: "Shows the rates of each kind of crossing as they change. On a terminal, 1, 2 and 3 choose the view,\n" +
+		Long: "Show the rates of each kind of crossing as they change. On a terminal, 1, 2 and 3 choose the view,\n" +
 			"Enter drills down to the stacks, s sorts, p pauses, w saves a profile and q quits.\n" +
 			"When piped, it prints one plain summary an interval.",
 		Example: "  sudo ringtoll top -p redis-server\n" +
@@ -64,7 +64,7 @@ func newTop() *cobra.Command {
 	observe.add(cmd)
 	formatFlag(cmd, &format)
 	durationFlag(cmd, &options.Interval, "interval", "i", "time between updates")
-	cmd.Flags().IntVar(&options.Rows, "top", 5, "show at most `N` rows in each list of a plain summary")
+	cmd.Flags().IntVar(&options.Rows, "top", 5, "show up to `N` rows in each list of a plain summary")
 	cmd.Flags().StringVarP(&options.SaveTo, "output", "o", "", "save the profile to `FILE` at the end, and on the key w")
 	return cmd
 }

@@ -30,7 +30,7 @@ func newTrace() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trace [flags] " + targetUsage,
 		Short: "Print a program's syscalls, one a line",
-		Long: "Prints each call of all threads and descendants when it returns, with its arguments, result and\n" +
+		Long: "Print each call of all threads and descendants when it returns, with its arguments, result and\n" +
 			"duration. Calls that are under way at the end come last. A slow reader never holds the target up:\n" +
 			"the events that found no room are counted in their place.\n\n" +
 			"A SET is a list such as openat,read, of names, /regex and the classes %file, %desc, %network,\n" +

@@ -17,7 +17,7 @@ func newWhy() *cobra.Command {
 	var process, format string
 	options := why.Options{TimeLimit: why.DefaultTimeLimit}
 	cmd := &cobra.Command{
-		Use:   "why -p PID",
+		Use:   "why [flags] -p PID",
 		Short: "Say what a live process is stuck on, without touching it",
 		Long: "Say what each thread of a live process waits for, who holds that, and what they wait for in turn.\n" +
 			"It only reads /proc: nothing is attached to, stopped or signalled.",

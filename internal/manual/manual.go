@@ -45,7 +45,9 @@ type block struct {
 func description(cmd *cobra.Command) (blocks []block) {
 	text := cmd.Long
 	if text == "" {
-		text = cmd.Short + "."
+		if text = cmd.Short; !strings.HasSuffix(text, "?") {
+			text += "."
+		}
 	}
 	open := false
 	for line := range strings.SplitSeq(text, "\n") {

@@ -2,7 +2,6 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/host"
-	"github.com/ringtoll/ringtoll/internal/near"
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/pricelist"
 )
@@ -84,16 +82,6 @@ type Result struct {
 	Unit    Unit    `json:"unit"`
 	Formula string  `json:"formula"`
 	Worked  string  `json:"worked"`
-}
-
-// Unknown returns the error for a name that is no model's.
-func Unknown(name string) error {
-	var names []string
-	for _, m := range All {
-		names = append(names, m.Name)
-	}
-	hint := cmp.Or(near.Hint(name, names), "; the models are "+strings.Join(names, ", "))
-	return fmt.Errorf("no model is named %.40q%s", name, hint)
 }
 
 // Solve answers the question. given holds the flags that the user set, as they were typed.

@@ -73,7 +73,7 @@ var irqModel = Model{
 	Inputs: []Input{
 		{Name: "masked", Unit: Time, Usage: "how long the line is masked for each", assumed: 1.5 * microsecond},
 		{Name: "total", Unit: Time, Usage: "all the work for each, the deferred part included", sameAs: "masked"},
-		{Name: "rate", Unit: Rate, Usage: "interrupts offered; the default is 10 GbE's full frames", assumed: 812_744},
+		{Name: "rate", Unit: Rate, Usage: "interrupts offered, by default 10 GbE's full frames", assumed: 812_744},
 	},
 	solve: func(s *sheet) error {
 		if s.get("total") < s.get("masked") {
