@@ -41,22 +41,31 @@ func (e launchError) ExitStatus() int { return e.status }
 // Errors have an ExitStatus method: 127 for a program that was not found and 126 for one that
 // cannot run.
 func Launch(command []string, attr *syscall.SysProcAttr) (pid int, err error) {
-	path, err := LookPath(command[0])
+	path, args, err := ExecArgs(command)
 	if err != nil {
 		return 0, err
 	}
-	args := command
-	if isBareScript(path) {
-		path, args = "/bin/sh", append([]string{"sh", path}, command[1:]...)
-	}
 	pid, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
-	switch {
-	case errors.Is(err, syscall.ENOENT):
-		return 0, launchError{command[0], errors.New("the interpreter or loader that it names does not exist"), statusNotFound}
-	case err != nil:
-		return 0, launchError{command[0], err, statusCannotRun}
+	if err != nil {
+		return 0, ExecError(command[0], err)
 	}
 	return pid, nil
+}
+
+// ExecArgs returns what a shell would give execve for command. Its errors are those of Launch.
+func ExecArgs(command []string) (path string, args []string, err error) {
+	if path, err = LookPath(command[0]); err == nil && isBareScript(path) {
+		return "/bin/sh", append([]string{"sh", path}, command[1:]...), nil
+	}
+	return path, command, err
+}
+
+// ExecError returns Launch's error for a program that was found, but whose execve failed.
+func ExecError(program string, err error) error {
+	if errors.Is(err, syscall.ENOENT) {
+		return launchError{program, errors.New("the interpreter or loader that it names does not exist"), statusNotFound}
+	}
+	return launchError{program, err, statusCannotRun}
 }
 
 // LookPath finds a program as a shell does. Its errors are those of Launch.

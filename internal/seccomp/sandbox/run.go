@@ -2,11 +2,8 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -16,36 +13,17 @@ import (
 	"github.com/ringtoll/ringtoll/internal/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
+	"github.com/ringtoll/ringtoll/internal/target"
 )
 
-// A shell's statuses for a command that did not run, and its offset for one that a signal ended.
+// A shell's status for a command that cannot run, and its offset for one that a signal ended.
 const (
 	statusCannotRun = 126
-	statusNotFound  = 127
 	statusSignal    = 128
 )
 
 // StatusKilledByFilter is the status of a command that met a KILL or an unhandled TRAP.
 const StatusKilledByFilter = statusSignal + int(unix.SIGSYS)
-
-type launchError struct {
-	error
-	status int
-}
-
-func (e launchError) ExitStatus() int { return e.status }
-
-func cannotRun(name string, err error) error {
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return launchError{fmt.Errorf("cannot run %s: not found", name), statusNotFound}
-	}
-	if errno := unix.Errno(0); errors.As(err, &errno) {
-		err = errno
-	} else if errors.Is(err, fs.ErrPermission) {
-		err = fs.ErrPermission
-	}
-	return launchError{fmt.Errorf("cannot run %s: %w", name, err), statusCannotRun}
-}
 
 // Flags returns the flags with which the runtimes load p's filter. p may be nil.
 func Flags(p *policy.Policy) (flags uintptr) {
@@ -62,17 +40,17 @@ func Flags(p *policy.Policy) (flags uintptr) {
 // first call that the filter sees is the command's execve. An error for a command that could not
 // start has an ExitStatus method.
 func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
-	path, err := exec.LookPath(argv[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return 0, cannotRun(argv[0], err)
+	path, args, err := target.ExecArgs(argv)
+	if err != nil {
+		return 0, err
 	}
-	child, err := prepare(program, flags, path, argv)
+	child, err := prepare(program, flags, path, args)
 	if err != nil {
 		return 0, err
 	}
 	defer child.release()
 	if action := program.Run(child.execve()).Action; action.Denies() {
-		return 0, cannotRun(argv[0], fmt.Errorf("the filter answers execve on %v with %v; allow it", abi.Native, action))
+		return 0, target.ExecError(argv[0], fmt.Errorf("the filter answers execve on %v with %v; allow it", abi.Native, action))
 	}
 
 	signals := make(chan os.Signal, 8)
@@ -93,16 +71,13 @@ func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
 		return 0, fmt.Errorf("waiting for %s: %w", argv[0], err)
 	}
 
-	switch status := state.Sys().(syscall.WaitStatus); {
+	switch {
 	case child.report.load != 0:
 		return 0, fmt.Errorf("the kernel refused the filter: %w", child.report.load)
 	case child.report.exec != 0:
-		return 0, cannotRun(argv[0], child.report.exec)
-	case status.Signaled():
-		return statusSignal + int(status.Signal()), nil
-	default:
-		return status.ExitStatus(), nil
+		return 0, target.ExecError(argv[0], child.report.exec)
 	}
+	return target.Status(state.Sys().(syscall.WaitStatus)), nil
 }
 
 func forward(signals <-chan os.Signal, process *os.Process) {
