@@ -63,6 +63,11 @@ func TestCompileAndVerify(t *testing.T) {
 	d.expect(0, "Equivalent", "verify docker.json docker.bpf")
 	d.expect(1, "docker.bpf is strictly tighter than docker.json", "verify --cap sys_admin docker.json docker.bpf")
 	d.expect(1, "both let the same calls through", "verify --runtime crun docker.json docker.bpf")
+	// Without x32, the only harsher answer is to a number that no call has.
+	d.write("few.json", `{"defaultAction":"SCMP_ACT_ERRNO","syscalls":[{"action":"SCMP_ACT_ALLOW","names":["read","close"]}]}`)
+	d.expect(0, "verified", "compile --arch x86_64 few.json -o few.bpf")
+	d.expect(1, "stat(0) on x86_64", "verify --arch x86_64 --runtime crun few.json few.bpf")
+	d.expect(0, "0x40000000 (x32 read)", "compile -S few.bpf")
 	d.expect(0, "jeq  arm64", "compile --arch aarch64 --disassemble docker.json")
 	d.expect(0, "ld   arch", "compile -S docker.bpf")
 	d.expect(0, `unknown syscall "mkdri"`, "compile typo.json -o typo.bpf")
@@ -105,7 +110,7 @@ func TestBadInput(t *testing.T) {
 func TestExec(t *testing.T) {
 	d := newDesk(t, map[string]string{
 		"errno.json": denying("ERRNO", "mkdir", "mkdirat"), "kill.json": denying("KILL_PROCESS", "mkdir", "mkdirat"),
-		"noexec.json": denying("ERRNO", "execve"), "garbage": "\x00\x01",
+		"noexec.json": denying("ERRNO", "execve"), "garbage": "\x00\x01", "bare": "exit $1", "orphan": "#!/no/such/shell",
 		"only-exec.json": `{"defaultAction":"SCMP_ACT_ERRNO","syscalls":[{"action":"SCMP_ACT_ALLOW","names":["execve"]}]}`,
 	})
 	d.expect(1, "mkdir", "exec errno.json -- mkdir made")
@@ -119,6 +124,8 @@ func TestExec(t *testing.T) {
 	d.expect(0, "SigBlk:\t0000000000000000", "exec errno.json -- cat /proc/self/status")
 	d.expect(127, "not found", "exec errno.json -- no-such-command")
 	d.expect(126, "exec format error", "exec only-exec.json -- ./garbage")
+	d.expect(9, "", "exec errno.json -- ./bare 9")
+	d.expect(127, "interpreter", "exec errno.json -- ./orphan")
 	d.expect(126, "execve", "exec noexec.json -- true")
 
 	limited := exec.Command("sh", "-c", `ulimit -Sn 100; exec "$0" seccomp exec errno.json -- sh -c "ulimit -Sn"`, testenv.Ringtoll(t))

@@ -93,7 +93,7 @@ func (c context) operand(in bpf.RawInstruction) string {
 	call := Call{Arch: c.arch, Nr: in.K}
 	if _, ok := call.ABI(); ok && c.word == WordNr && in.Op != JumpAnyBit && abi.Exists(call.Name()) {
 		if in.K >= abi.X32Bit {
-			return fmt.Sprintf("%#x (%s)", in.K, call.Name())
+			return fmt.Sprintf("%#x (x32 %s)", in.K, call.Name())
 		}
 		return fmt.Sprintf("%d (%s)", in.K, call.Name())
 	}

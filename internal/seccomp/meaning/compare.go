@@ -1,6 +1,8 @@
 package meaning
 
 import (
+	"slices"
+
 	"github.com/ringtoll/ringtoll/internal/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 )
@@ -27,7 +29,8 @@ type Difference struct {
 	B    filter.Action `json:"b"`
 }
 
-// A Comparison holds a relation and the calls that show it: one for each direction that has any.
+// A Comparison holds a relation and the calls that show it: one for each direction that has any,
+// and one that has a name if those have none.
 type Comparison struct {
 	Relation    Relation     `json:"relation"`
 	Differences []Difference `json:"differences"`
@@ -57,13 +60,24 @@ func (s *Space) Compare(a, b Node, native abi.ABI) (Comparison, error) {
 	default:
 		result.Relation = BTighter
 	}
+	unlike := func(x, y filter.Action) bool { return x != y }
 	if aLooser == None && bLooser == None {
-		aLooser = s.WhereBoth(a, b, func(x, y filter.Action) bool { return x != y })
+		aLooser = s.WhereBoth(a, b, unlike)
+	}
+	named := func(d Difference) bool { return abi.Exists(d.Call.Name()) }
+	example := func(set Node) Difference {
+		call := s.FamiliarExample(set, native)
+		return Difference{call, s.At(a, call), s.At(b, call)}
 	}
 	for _, set := range []Node{aLooser, bLooser} {
 		if set != None {
-			call := s.FamiliarExample(set, native)
-			result.Differences = append(result.Differences, Difference{call, s.At(a, call), s.At(b, call)})
+			result.Differences = append(result.Differences, example(set))
+		}
+	}
+	// The relation may rest on a number that no call has, while real calls differ too.
+	if s.err == nil && !slices.ContainsFunc(result.Differences, named) {
+		if d := example(s.WhereBoth(a, b, unlike)); named(d) {
+			result.Differences = append(result.Differences, d)
 		}
 	}
 	return result, s.err

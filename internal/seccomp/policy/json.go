@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/ringtoll/ringtoll/internal/near"
 )
 
@@ -184,7 +186,12 @@ func (r *reader) object(v *value, required []string, optional ...string) {
 
 func suggest(word string, known []string) string {
 	if names := near.Names(word, known); names != nil {
-		return "; did you mean " + names[0] + "?"
+		// Of SCMP_CMP_NEQ's two neighbours, the first in the alphabet means the opposite.
+		distance := func(name string) int {
+			return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
+		}
+		least := distance(names[0])
+		return "; did you mean " + strings.Join(slices.DeleteFunc(names, func(name string) bool { return distance(name) > least }), " or ") + "?"
 	}
 	return "; use one of " + strings.Join(known, ", ")
 }

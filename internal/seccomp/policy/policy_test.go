@@ -46,6 +46,7 @@ func TestErrorsGiveThePlace(t *testing.T) {
 
 		read(`"args":[{"op":"SCMP_CMP_EQ","index":6}]`):              `syscalls[0].args[0].index): expected a whole number from 0 to 5`,
 		read(`"args":[{"op":"SCMP_CMP_EQ","value":-1}]`):             `args[0].value): expected a whole number`,
+		read(`"args":[{"op":"SCMP_CMP_NEQ"}]`):                       `did you mean SCMP_CMP_EQ or SCMP_CMP_NE?`,
 		read(`"includes":{"caps":["CAP_SYS_ADMNI"]}`):                `did you mean CAP_SYS_ADMIN?`,
 		read(`"excludes":{"minKernel":"new"}`):                       `no kernel version`,
 		withEntries(`{"action":"SCMP_ACT_ALLOW"}`):                   `"names" is missing`,
