@@ -26,7 +26,9 @@ const DefaultTime = 12 * time.Millisecond
 
 const (
 	maxSamples = 1000
-	maxTime    = 10 * time.Second
+	// In a shorter sample, a batch is too short to hide the clock's own cost.
+	minTime = time.Millisecond
+	maxTime = 10 * time.Second
 )
 
 // DefaultSamples keeps a whole price list under 30 seconds. A few rows get more samples, or
@@ -62,8 +64,8 @@ func (o Options) check() error {
 	if o.Samples < 1 || o.Samples > maxSamples {
 		return fmt.Errorf("the number of samples must be from 1 to %d, not %d", maxSamples, o.Samples)
 	}
-	if o.Time <= 0 || o.Time > maxTime {
-		return fmt.Errorf("a sample's time must be above zero and at most %s, not %s", maxTime, o.Time)
+	if o.Time < minTime || o.Time > maxTime {
+		return fmt.Errorf("a sample's time must be from %s to %s, not %s", minTime, maxTime, o.Time)
 	}
 	if o.Dir != "" {
 		if info, err := os.Stat(o.Dir); err != nil || !info.IsDir() {

@@ -154,6 +154,7 @@ func TestBadInput(t *testing.T) {
 		"zzzzzzzz":               "--list",
 		"--samples 0":            "from 1 to 1000",
 		"--sample-time -1s":      "above zero",
+		"--sample-time 1us":      "from 1ms to 10s",
 		"--cpu 8191":             "there is no CPU 8191",
 		"--cpu -1":               "not a list of CPUs",
 		"--dir /nonexistent":     "not a directory",

@@ -39,6 +39,9 @@ const pollInterval = 20 * time.Millisecond
 // Run measures one CPU. When ctx ends early, it reports what it has. It moves this process off
 // that CPU for good. The program must pass the arguments of ChildCommand to Child.
 func Run(ctx context.Context, o Options) (*Report, error) {
+	if o.Threshold >= o.Duration {
+		return nil, fmt.Errorf("a run of %s has no room for a gap of %s: give --threshold with a unit, such as 5us, or a longer -d", o.Duration, o.Threshold)
+	}
 	if err := leaveCPU(host.Live(), o.CPU); err != nil {
 		return nil, err
 	}

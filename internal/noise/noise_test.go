@@ -200,6 +200,7 @@ func TestBadInput(t *testing.T) {
 		"--cpu 8191":             "there is no CPU 8191",
 		"--cpu 0 -d 0":           "above zero",
 		"--cpu 0 --threshold -1": "above zero",
+		"--cpu 0 --threshold 5":  "no room for a gap of 5s",
 	} {
 		got := testenv.Run(t, exec.Command(testenv.Ringtoll(t), append([]string{"noise"}, strings.Fields(args)...)...))
 		if got.Status != 125 || !strings.Contains(got.Stderr, want) {
