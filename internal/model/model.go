@@ -118,6 +118,9 @@ func (m Model) Solve(given map[string]string, machine Machine) (*Answer, error) 
 	if err := m.solve(s); err != nil {
 		return nil, err
 	}
+	if prices != nil {
+		s.noteWarnings(prices, rows)
+	}
 	return &s.Answer, nil
 }
 
@@ -165,6 +168,20 @@ func (s *sheet) put(name string, unit Unit, formula string, value float64) float
 }
 
 func (s *sheet) note(text string) { s.Notes = append(s.Notes, text) }
+
+// noteWarnings passes on what weakens the rows that the answer rests on.
+func (s *sheet) noteWarnings(prices *pricelist.List, rows []string) {
+	for _, warning := range prices.Warnings {
+		s.note("! " + plain.Text(warning))
+	}
+	for _, result := range prices.Results {
+		if slices.Contains(rows, result.Name) {
+			for _, warning := range result.Warnings {
+				s.note("! " + result.Name + ": " + plain.Text(warning))
+			}
+		}
+	}
+}
 
 // WriteText writes the answer for a person.
 func (a *Answer) WriteText(w io.Writer) error {

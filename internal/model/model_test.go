@@ -104,6 +104,16 @@ func TestDefaultsComeFromTheMachine(t *testing.T) {
 	}
 }
 
+func TestAnAnswerKeepsItsPricesWarnings(t *testing.T) {
+	used, unused := priced("syscall/getppid", 480), priced("switch/futex", 9000)
+	used.Warnings, unused.Warnings = []string{"unsteady"}, []string{"beside the point"}
+	list := &pricelist.List{Warnings: []string{"busy"}, Results: []pricelist.Result{used, unused}}
+	a, err := rateModel.Solve(nil, Machine{Prices: func([]string) (*pricelist.List, error) { return list, nil }})
+	if want := []string{lowerBound, "! busy", "! syscall/getppid: unsteady"}; err != nil || !slices.Equal(a.Notes, want) {
+		t.Errorf("got %+v and %v, want the notes %q", a, err, want)
+	}
+}
+
 func TestBadInput(t *testing.T) {
 	for question, want := range map[string]string{
 		"rate rate=0":          `--rate "0": it must be above zero`,

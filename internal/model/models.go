@@ -63,7 +63,7 @@ var tlbModel = Model{
 	solve: func(s *sheet) error {
 		s.put("untagged refill", Time, "min({pages}, {entries}) x {walk}", min(s.get("pages"), s.get("entries"))*s.get("walk"))
 		s.put("refill", Time, "0 if {pcid}, else {untagged refill}", (1-s.get("pcid"))*s.get("untagged refill"))
-		s.note("Without PCID every switch between processes pays this, and under KPTI every syscall does.")
+		s.note("Only without PCID is the refill paid: at every switch between processes and, under KPTI, at every syscall.")
 		return nil
 	},
 }
