@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/whole"
@@ -65,7 +66,8 @@ func Decode(data []byte) (*List, error) {
 			l.Version, formatVersion)
 	}
 	if wrong := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrong) {
-		return nil, fmt.Errorf("the price list's field %s cannot hold this %.40s", wrong.Field, wrong.Value)
+		field := strings.ReplaceAll(wrong.Field, ".Figure", "") // embedded, so not in the file
+		return nil, fmt.Errorf("the price list's field %s cannot hold this %.40s", field, wrong.Value)
 	}
 	if err != nil || l.Version < 1 || l.Results == nil {
 		return nil, errDamaged

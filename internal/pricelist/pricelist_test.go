@@ -106,7 +106,7 @@ func TestBadFiles(t *testing.T) {
 		string(data[:len(data)/2]):       "truncated or damaged",
 		`{"format": "ringtoll-prices"}`:  "truncated or damaged",
 		`{"format": "ringtoll-prices", "version": 2, "results": 7}`: "upgrade ringtoll",
-		`{"host": {}, "results": [{"name": "a", "ns": "1"}]}`:       "ns cannot hold this string",
+		`{"host": {}, "results": [{"name": "a", "ns": "1"}]}`:       "results.ns cannot hold this string",
 		`{"host": {}, "results": [{"name": "a"}, {"name": "a"}]}`:   "row 2",
 		`{"host": {}, "results": [{"name": "a", "ns": 1e300}]}`:     "impossible figure",
 	} {
