@@ -109,6 +109,10 @@ func TestChecks(t *testing.T) {
 		maps.Copy(all, more)
 		return all
 	}
+	filtered := clockSeen(0)
+	filtered.Prices.Results = append(filtered.Prices.Results,
+		pricelist.Result{Name: "syscall/seccomp-cached", Figure: pricelist.Figure{NS: 520}},
+		pricelist.Result{Name: "syscall/seccomp-args", Figure: pricelist.Figure{NS: 560}})
 	interrupts := func(nic, disk string) string {
 		// CPU 0 is offline and has no column.
 		return "CPU1 CPU2\n 30: " + nic + " 9 PCI-MSI 1-edge eth0-rx-0\n 31: 0 " + disk + " PCI-MSI 2-edge nvme0q1\nLOC: 5 5 Local timer interrupts\nERR: 0"
@@ -129,10 +133,19 @@ func TestChecks(t *testing.T) {
 		{"without PCID", "kpti", files{"/proc/cpuinfo": "flags : pti invpcid", meltdown: "Mitigation: PTI"}, Observations{}, Warn, "flushes|Keep KPTI"},
 		{"off but needed", "kpti", files{"/proc/cpuinfo": "flags : pcid", meltdown: "Vulnerable"}, Observations{}, Warn, "read the kernel's memory"},
 		{"all off", "mitigations", files{"/proc/cmdline": "mitigations=off"}, Observations{}, Warn, "Remove `mitigations=off`"},
+		{"Skylake", "mitigations", files{
+			meltdown: "Mitigation: PTI", vulnerabilities + "mds": "Mitigation: Clear CPU buffers; SMT vulnerable",
+			vulnerabilities + "spectre_v2": "Mitigation: IBRS; IBPB: conditional; BHI: SW loop, KVM: SW loop",
+		}, Observations{}, Note, "exit (PTI)|exit (IBRS)|clears CPU buffers|branch history|Not fully mitigated: mds|Keep them"},
+		{"enhanced IBRS", "mitigations", files{
+			vulnerabilities + "spectre_v2": "Mitigation: Enhanced / Automatic IBRS; BHI: Vulnerable",
+		}, Observations{}, Note, "!At every syscall|spectre_v2."},
 		{"an option for init", "mitigations", files{"/proc/cmdline": "quiet -- mitigations=off"}, Observations{}, Note, "Keep them"},
 		{"steal", "hypervisor", files{"/proc/stat": "cpu0 9 0 0 9 0 0 0 900 0 0\ncpu1 800 0 100 50000 0 0 0 100 0 0"}, Observations{}, Warn, "10% of the busy time of CPU 1"},
 
 		{"filters on one thread", "seccomp", files{"/proc/7/task/8/status": "Seccomp: 2\nSeccomp_filters: 3"}, Observations{}, Note, "3 filters|Keep the filter"},
+		{"against no filter", "seccomp", files{"/proc/7/status": "Seccomp: 2"}, filtered, Note, "of 480 ns costs 520 ns"},
+		{"ringtoll is filtered too", "seccomp", files{"/proc/7/status": "Seccomp: 2", "/proc/self/status": "Seccomp: 2"}, filtered, Note, "520 ns|!480 ns"},
 		{"SSBD", "seccomp", files{
 			"/proc/7/status":                      "Seccomp: 2\nSpeculation_Store_Bypass: thread force mitigated",
 			vulnerabilities + "spec_store_bypass": "Mitigation: Speculative Store Bypass disabled via prctl and seccomp",

@@ -56,18 +56,44 @@ func (e *exam) emptyCall() string {
 	return e.measured("An empty call costs %s here.", "syscall/getppid")
 }
 
+// dearMitigations are those that do work of their own at a crossing, by the kernel's words for them.
+var dearMitigations = []struct{ state, work string }{
+	{"Mitigation: PTI", "switches page tables on entry and exit (PTI)"},
+	{"Mitigation: IBRS", "writes a CPU register on entry and exit (IBRS)"}, // Enhanced IBRS is set once
+	{"Mitigation: Clear CPU buffers", "clears CPU buffers on exit"},
+	{"Mitigation: Clear Register File", "clears the register file on exit"},
+	{"BHI: SW loop", "clears the branch history on entry (BHI)"},
+}
+
+// crossingWork says why a syscall costs more here than on a CPU that needs no mitigations.
+func crossingWork(states []string) string {
+	all := strings.Join(states, "\n")
+	var work []string
+	for _, m := range dearMitigations {
+		if strings.Contains(all, m.state) {
+			work = append(work, m.work)
+		}
+	}
+	if work == nil {
+		return "They can add to every entry, exit or switch."
+	}
+	return "At every syscall the kernel " + strings.Join(work, "; ") + "."
+}
+
 func mitigations(e *exam) Check {
 	names := e.Names(vulnerabilities)
 	if len(names) == 0 {
 		return cannotTell("The kernel does not list its mitigations.")
 	}
-	var active, exposed []string
+	var active, exposed, states []string
 	for _, name := range names {
-		switch state := strings.TrimPrefix(e.Text(vulnerabilities+name), "KVM: "); {
-		case strings.HasPrefix(state, "Mitigation"):
+		state := strings.TrimPrefix(e.Text(vulnerabilities+name), "KVM: ")
+		if strings.HasPrefix(state, "Mitigation") {
 			how, _, _ := strings.Cut(strings.TrimLeft(strings.TrimPrefix(state, "Mitigation"), ":; "), ";")
-			active = append(active, fmt.Sprintf("%s (%s)", name, how))
-		case strings.HasPrefix(state, "Vulnerable"):
+			active, states = append(active, fmt.Sprintf("%s (%s)", name, how)), append(states, state)
+		}
+		// A mitigation may be partial, as in "Mitigation: Clear CPU buffers; SMT vulnerable".
+		if strings.Contains(strings.ToLower(state), "vulnerable") {
 			exposed = append(exposed, name)
 		}
 	}
@@ -75,7 +101,7 @@ func mitigations(e *exam) Check {
 	if len(active) > 0 {
 		c = Check{
 			Status: Note, Found: "Active: " + strings.Join(active, ", ") + ".",
-			Cost:   sentences("Most add to every entry, exit or switch.", e.emptyCall()),
+			Cost:   sentences(crossingWork(states), e.emptyCall()),
 			Change: "Keep them. Cross less often, or move to a CPU that needs fewer.",
 			TradeOff: "Turning one off lets code on this machine, a browser's or a tenant's included, read memory that is not its own. " +
 				"That is a decision for whoever owns the machine's security.",

@@ -32,11 +32,15 @@ func seccomp(e *exam) Check {
 	if filters == 0 {
 		return Check{Status: OK, Found: "No filter is on " + e.who() + "."}
 	}
+	prices := e.measured("An empty call of %s costs %s when so allowed, and %s under an argument test.",
+		"syscall/getppid", "syscall/seccomp-cached", "syscall/seccomp-args")
+	if mode, _ := e.IntField("/proc/self/status", "Seccomp"); mode != 0 { // no call of ours goes unfiltered
+		prices = e.measured("An empty call costs %s when so allowed, and %s under an argument test.",
+			"syscall/seccomp-cached", "syscall/seccomp-args")
+	}
 	c := Check{
 		Status: Note, Found: "There is seccomp on " + e.who() + ": " + units.Plural(filters, "filter") + ".",
-		Cost: sentences("Since Linux 5.11 a call that is allowed whatever its arguments runs no filter, and pays only a fixed entry cost.",
-			e.measured("An empty call of %s costs %s when so allowed, and %s under an argument test.",
-				"syscall/getppid", "syscall/seccomp-cached", "syscall/seccomp-args")),
+		Cost:     sentences("Since Linux 5.11 a call that is allowed whatever its arguments runs no filter, and pays only a fixed entry cost.", prices),
 		Change:   "Keep the filter. Allow the hottest calls without testing their arguments: `ringtoll seccomp cost` prices a profile.",
 		TradeOff: "Each argument test that goes allows more of that call.",
 	}
