@@ -13,5 +13,5 @@ mod shop {
 fn main() {
     let mut till = shop::Till(std::env::args().count());
     till.ring();
-    std::hint::black_box(till.0);
+    unsafe { std::ptr::read_volatile(&till.0) };
 }
