@@ -17,6 +17,7 @@ import (
 const goChain = "./testdata/gochain"
 
 func buildWithCgo(t *testing.T, source string, flags ...string) string {
+	testenv.Program(t, "gcc", "gcc")
 	t.Setenv("CGO_ENABLED", "1")
 	program := filepath.Join(t.TempDir(), "program")
 	tool(t, "go", "golang", slices.Concat([]string{"build", "-buildvcs=false", "-o", program}, flags, []string{source})...)
