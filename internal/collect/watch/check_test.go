@@ -168,6 +168,13 @@ func TestAThreadMatchesWhileItHasTheName(t *testing.T) {
 	})
 }
 
+func TestFaultsFollowANameThatAnotherThreadGives(t *testing.T) {
+	testenv.HostOnly(t, "it does not depend on the kernel")
+	onBoth(t, func(t *testing.T, b backend) {
+		b.check(t, 0, "--thread hot --max faults=2000", testenv.C(t, "testdata/renamed.c")).wantCounts(t, 2000)
+	})
+}
+
 func TestWarmUp(t *testing.T) {
 	testenv.HostOnly(t, "a guest is too slow to keep time")
 	onBoth(t, func(t *testing.T, b backend) {

@@ -29,7 +29,10 @@ type ptraceSession struct {
 }
 
 type tracedTask struct {
+	name  string
 	named ruleSet
+	// execing says that it is in an exec, whose faults are settled when that returns.
+	execing bool
 	// accounted are the faults that the kernel had counted at the last look, and sampled those
 	// that have come with a stack since.
 	accounted, sampled profile.Faults
@@ -66,11 +69,21 @@ func (s *ptraceSession) begin(task *tracer.Task) {
 		s.began = time.Now()
 	}
 	s.tasks[task] = &tracedTask{}
-	s.rename(task)
+	s.takeName(task)
 }
 
+// rename first settles the faults of the old name: a thread that another one names may have
+// made no call since it took them.
 func (s *ptraceSession) rename(task *tracer.Task) {
+	if !s.tasks[task].execing {
+		s.settleFaults(task, nil)
+	}
+	s.takeName(task)
+}
+
+func (s *ptraceSession) takeName(task *tracer.Task) {
 	t := s.tasks[task]
+	t.name = task.Name
 	t.named = rulesThat(s.ledger.rules, func(r *budget.Rule) bool { return glob.Match(r.ThreadPattern(), task.Name) })
 	s.ledger.named(task, task.Name, t.named, s.now())
 }
@@ -102,6 +115,7 @@ func (s *ptraceSession) enter(task *tracer.Task, call *tracer.Call) {
 		call.Data = watching(s.ledger.rules, crossing)
 	}
 	t, scope := s.tasks[task], s.inScope(task)
+	t.execing = isExec(call)
 	rules := scope & call.Data.(ruleSet)
 	if call.Inherited {
 		rules = 0 // it was made before the run
@@ -115,8 +129,11 @@ func (s *ptraceSession) enter(task *tracer.Task, call *tracer.Call) {
 	}
 }
 
+func isExec(call *tracer.Call) bool { return call.Name == "execve" || call.Name == "execveat" }
+
 func (s *ptraceSession) exit(task *tracer.Task, call *tracer.Call) {
-	if (call.Name == "execve" || call.Name == "execveat") && call.Returned && call.Ret == 0 {
+	s.tasks[task].execing = false
+	if isExec(call) && call.Returned && call.Ret == 0 {
 		s.execs++
 	}
 	s.settleFaults(task, call)
@@ -154,11 +171,11 @@ func (s *ptraceSession) settleFaults(task *tracer.Task, returning *tracer.Call) 
 	if minor <= 0 && major <= 0 {
 		return
 	}
-	e := entry{rules: s.inScope(task) & s.faultRules, thread: task.Name}
+	e := entry{rules: s.inScope(task) & s.faultRules, thread: t.name}
 	if returning != nil {
 		if e.stackless = !returning.Returned; returning.Returned {
 			e.trace = task.Stack()
-			e.stackless = e.trace.ID == 0 && returning.Ret == 0 && (returning.Name == "execve" || returning.Name == "execveat")
+			e.stackless = e.trace.ID == 0 && returning.Ret == 0 && isExec(returning)
 		}
 	}
 	for crossing, count := range map[budget.Key]int64{minorFault: minor, majorFault: major} {
