@@ -101,8 +101,16 @@ func (b backend) rounds() string {
 	return "200"
 }
 
+func (b backend) needFaultStacks(t *testing.T) {
+	t.Helper()
+	if b == "ptrace" && !unprivilegedPerfEvents() {
+		t.Skip("an ordinary user gets the stacks of faults only if kernel.perf_event_paranoid is 2 or less")
+	}
+}
+
 func TestCleanLoopPasses(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
+		b.needFaultStacks(t)
 		r := b.check(t, 0, "--in poll_loop --max syscalls=0 --max faults=0 --max signals=0", loop(t), "clean", b.rounds())
 		r.wantCounts(t, 0, 0, 0)
 		r.wantText(t, "PASS", "seen to run")
@@ -123,6 +131,9 @@ func TestEachSinFailsAtItsLine(t *testing.T) {
 			t.Run(c.sin, func(t *testing.T) {
 				if c.sin != "mutex" && c.sin != "touch" && c.sin != "raise" {
 					testenv.HostOnly(t, "one sin of each kind is enough")
+				}
+				if c.sin == "touch" {
+					b.needFaultStacks(t)
 				}
 				b.check(t, 1, c.flags, loop(t), c.sin, "200").wantLine(t, loopSource, c.sin, c.remedy)
 			})
