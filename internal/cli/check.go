@@ -87,6 +87,7 @@ func newCheck() *cobra.Command {
 	flags.StringVarP(&f.output, "output", "o", "", "also write the result to `FILE` as JSON")
 	flags.UintVar(&f.top, "top", 10, "show up to `N` stacks for each broken limit")
 	formatFlag(cmd, &f.format)
+	refuseRepeats(cmd, "several rules go in one --budget file", "thread", "in", "after", "per", "budget")
 	return cmd
 }
 

@@ -74,6 +74,30 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
+// single is a flag that refuses a second value, which would otherwise replace the first unnoticed.
+type single struct {
+	pflag.Value
+	flag   *pflag.Flag
+	wayOut string
+}
+
+// refuseRepeats makes such flags of some that cmd has.
+func refuseRepeats(cmd *cobra.Command, wayOut string, names ...string) {
+	for _, name := range names {
+		flag := cmd.Flags().Lookup(name)
+		flag.Value = single{flag.Value, flag, wayOut}
+	}
+}
+
+func (s single) Set(text string) error {
+	// Completion parses a command line twice, so the same value may come again.
+	before := s.String()
+	if err := s.Value.Set(text); err != nil || !s.flag.Changed || s.String() == before {
+		return err
+	}
+	return fmt.Errorf("it was given already; %s", s.wayOut)
+}
+
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown := (*pflag.NotExistError)(nil); errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() == "" {
 		name := unknown.GetSpecifiedName()

@@ -38,6 +38,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringVarP(&f.process, "pid", "p", "", "observe a running process and its descendants, by `PID` or name")
 	flags.StringVar(&f.cgroup, "cgroup", "", "observe everything in the cgroup (v2) at `PATH`")
 	flags.StringVar(&f.unit, "unit", "", "observe everything in the systemd unit `NAME`")
+	refuseRepeats(cmd, "give one target, such as a common parent or cgroup", "pid", "cgroup", "unit")
 	durationFlag(cmd, &f.duration, "duration", "d", "stop observing after this long")
 	choiceFlag(cmd, &f.backend, "backend", "how to observe", backendAuto, profile.BackendEBPF, profile.BackendPtrace)
 	flags.StringArrayVar(&f.options.Own, "own", nil, "take frames whose function, file or module matches `GLOB` as your own code (repeatable)")

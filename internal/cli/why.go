@@ -50,6 +50,7 @@ func newWhy() *cobra.Command {
 	cmd.Flags().StringArrayVar(&options.DebugDirs, "debug-dir", nil, "look for separate debug files in `DIR` too (repeatable)")
 	durationFlag(cmd, &options.TimeLimit, "time-limit", "", "stop reading stacks and searching other processes after this long")
 	formatFlag(cmd, &format)
+	refuseRepeats(cmd, "ask about one process at a time", "pid")
 	return cmd
 }
 

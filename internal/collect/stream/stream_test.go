@@ -355,6 +355,7 @@ func TestBadInput(t *testing.T) {
 		"-s -1":             "0 or more",
 		"-z -Z":             "--failed or --successful",
 		"-o /no/such/file":  "no such file",
+		"-p 1 -p 2":         "given already",
 		"-p 1":              "one target",
 	} {
 		args := slices.Concat([]string{"trace"}, strings.Fields(flags), []string{"--", testenv.Ringtoll(t)})

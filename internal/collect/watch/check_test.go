@@ -297,6 +297,8 @@ func TestBadFlagsAreRefusedBeforeTheRun(t *testing.T) {
 		"--max syscalls=0 --except wrte":     "write",
 		"--max syscalls=0 --in=":             "--in is empty",
 		"--max syscalls=0 --junit /no/x.xml": "/no",
+		"--max syscalls=0 --in a --in b":     "several rules go in one --budget file",
+		"--thread a --thread b":              "given already",
 		"--budget /no/budget --thread x":     "does not go with",
 	} {
 		r := backend("ptrace").check(t, 125, flags, loop(t), "printf")
