@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -51,6 +52,9 @@ func newTrace() *cobra.Command {
 			}
 			if f.output == "-" {
 				return f.run(cmd, t, cmd.OutOrStdout())
+			}
+			if strings.HasPrefix(f.output, "|") || strings.HasPrefix(f.output, "!") {
+				return errors.New("-o starts no command, as strace's would; pipe from -o - instead")
 			}
 			// Not replaced atomically, so that it can be followed as it grows.
 			file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)

@@ -182,7 +182,8 @@ func expandCalls(item string) ([]string, error) {
 		return known, nil
 	}
 	item = strings.ToLower(item)
-	class, marked := strings.CutPrefix(item, "%")
+	class := strings.TrimLeft(item, "%") // strace spells one %%stat
+	marked := class != item
 	// As in strace, stat alone is the call, and signal alone the class.
 	if calls := classes()[class]; calls != nil && (marked || class != "stat") {
 		return calls, nil

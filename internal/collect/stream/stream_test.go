@@ -356,6 +356,8 @@ func TestBadInput(t *testing.T) {
 		"-z -Z":             "--failed or --successful",
 		"-o /no/such/file":  "no such file",
 		"-p 1 -p 2":         "given already",
+		"-o |cat":           "pipe from -o -",
+		"-e %%stat,opnat":   "did you mean openat",
 		"-p 1":              "one target",
 	} {
 		args := slices.Concat([]string{"trace"}, strings.Fields(flags), []string{"--", testenv.Ringtoll(t)})
