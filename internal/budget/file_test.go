@@ -69,6 +69,7 @@ func TestErrorsGiveTheLineAndTheWayOut(t *testing.T) {
 		{"syscalls.write", "write", `line 16: unknown key "write"; did you mean syscalls.write`},
 		{"interrupts.timer", "interrupts.eth0", "irq:DEVICE"},
 		{"interrupts.timer", "signals.SIGUSR3", "did you mean SIGUSR1"},
+		{"interrupts.timer", "signals.kill", "cannot be counted"},
 		{"futex]", "futx]", `line 13: unknown syscall "futx"`},
 		{"after: 2s", "faults: 0", "line 6: faults is a limit, and belongs under"},
 		{"after: 2s", "after: soon", `line 6: "soon" is not a time`},

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -110,6 +111,9 @@ func parseSignal(name string) (Key, error) {
 	}
 	if !slices.Contains(known, name) {
 		return Key{}, fmt.Errorf("unknown signal %q%s", name, hintOr(name, known, "use a name such as SIGUSR1"))
+	}
+	if name == "SIGKILL" {
+		return Key{}, errors.New("SIGKILL ends a thread without being delivered, so it cannot be counted; limit syscalls.kill in its sender")
 	}
 	return Key{Signals, name}, nil
 }

@@ -113,6 +113,7 @@ func Judge(rules []Rule, run *Run) *Verdict {
 	if failed {
 		v.Outcome = CannotTell
 	}
+	v.warnOfSuccessors()
 	return v
 }
 
@@ -190,6 +191,8 @@ func (r *Rule) judgeLimit(l Limit, run *Run, scope *Scope) LimitVerdict {
 	}
 	if v.Outcome == Broke {
 		v.Remedies = remedies(v.Parts, v.Sites)
+	} else if slices.ContainsFunc(v.Sites, func(s Site) bool { return !s.Truncated }) {
+		v.Reason += ". Building with -fno-optimize-sibling-calls rules tail calls out"
 	}
 	return v
 }

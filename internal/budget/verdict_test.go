@@ -64,6 +64,29 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
+func TestALimitOnACallThatLibcReplacesSaysSo(t *testing.T) {
+	open := Key{Syscalls, "open"}
+	rule := Rule{Limits: []Limit{{Key: open, Amount: 5}, {Key: write}}}
+	if got := Judge([]Rule{rule}, goodRun(nil)).Warnings; len(got) != 1 || !strings.Contains(got[0], "makes openat") {
+		t.Errorf("got %q", got)
+	}
+	if got := Judge([]Rule{rule}, goodRun(map[Key]int64{open: 1})).Warnings; len(got) != 0 {
+		t.Errorf("got %q for a program that makes the call itself", got)
+	}
+}
+
+func TestAWholeStackThatIsUnsureNamesTheCompilerFlag(t *testing.T) {
+	for _, truncated := range []bool{false, true} {
+		run := goodRun(nil)
+		run.Scopes[0].Unsure[write] = 1
+		run.Scopes[0].Sites = []Site{{Crossing: write, Count: 1, Unsure: true, Truncated: truncated}}
+		reason := Judge([]Rule{{In: "poll_loop", Limits: []Limit{{Key: write}}}}, run).Rules[0].Limits[0].Reason
+		if strings.Contains(reason, "-fno-optimize-sibling-calls") == truncated {
+			t.Errorf("truncated %v: got %q", truncated, reason)
+		}
+	}
+}
+
 func brokenVerdict(thread string) *Verdict {
 	libc := func(name string) profile.Frame {
 		return profile.Frame{Function: name, Module: "libc.so.6", Origin: profile.OriginRuntime}
