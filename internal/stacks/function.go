@@ -41,6 +41,9 @@ var (
 	// Parameters and type arguments are no part of the names that frames have.
 	decoration = regexp.MustCompile(`(\w)(\([^()]*\)( const)?$|\[[^\]]+\])`)
 	receiver   = strings.NewReplacer("(*", "", ")", "")
+
+	typeArguments = regexp.MustCompile(`(\w)<[^<>]*>`)
+	traitImpl     = regexp.MustCompile(`^<([^<> ]+)(?: as [^<>]+)?>`)
 )
 
 // Function returns the function with a name, which may be a glob. Leading qualifiers may be left
@@ -67,7 +70,30 @@ func (f *Function) matches(name string) bool {
 	if !strings.Contains(name, f.word) {
 		return false
 	}
-	for name = bareName(name); !glob.Match(f.pattern, name); {
+	name = bareName(name)
+	if endMatches(f.pattern, name) {
+		return true
+	}
+	// A pattern that names a trait means that one alone.
+	return !strings.Contains(f.pattern, " as ") && endMatches(sourceName(f.pattern), sourceName(name))
+}
+
+// sourceName spells a C++ or Rust name as its callers do: without type arguments or anonymous
+// namespaces, and with a trait's method under its type.
+func sourceName(name string) string {
+	name = strings.ReplaceAll(name, "(anonymous namespace)::", "")
+	for strings.Contains(name, ">::") {
+		shorter := traitImpl.ReplaceAllString(typeArguments.ReplaceAllString(name, "$1"), "$1")
+		if shorter == name {
+			break
+		}
+		name = shorter
+	}
+	return name
+}
+
+func endMatches(pattern, name string) bool {
+	for !glob.Match(pattern, name) {
 		next := strings.IndexAny(name, ":./")
 		if next < 0 {
 			return false

@@ -19,7 +19,10 @@ func TestFunctionNames(t *testing.T) {
 		{"ring", "shop::Till::ring", true}, {"Till::ring(int)", "shop::Till::ring", true}, {"ring", "bring", false},
 		{"ring", "ring_all", false}, {"ring*", "ring_all", true}, {"Till.ring", "a/shop.(*Till).ring", true},
 		{"shop.(*Till).ring", "a/shop.(*Till).ring", true}, {"shop.Sum", "a/shop.Sum[go.shape.int]", true},
-		{"Till::operator()", "Till::operator()", true},
+		{"Till::operator()", "Till::operator()", true}, {"Till::operator<", "Till::operator<<", false},
+		{"Till<int>::ring", "shop::Till::ring", true}, {"shop::ring", "shop::(anonymous namespace)::ring", true},
+		{"Till::ring", "shop::Till<Vec<T>>::ring", true}, {"Till::ring", "<shop::Till<u8> as shop::Bell<T>>::ring", true},
+		{"Door::ring", "<shop::Till as shop::Bell>::ring", false}, {"<Till as Bell>::ring", "<Till as Phone>::ring", false},
 	} {
 		if got := r.Function(c.pattern).matches(c.name); got != c.want {
 			t.Errorf("%q on %q: got %v", c.pattern, c.name, got)
