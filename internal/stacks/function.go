@@ -25,6 +25,9 @@ type Function struct {
 type home struct {
 	bodies  []span // the copies that are called
 	inlined []span
+	// described says that debug information has the function. A file can have it for other code
+	// alone, or keep it in .dwo files.
+	described bool
 }
 
 type span struct{ start, end uint64 }
@@ -150,6 +153,7 @@ func (f *Function) search(im *image, h *home) {
 	if info := im.debugInfo(); info != nil {
 		info.Functions(func(name, linkage string, start, end uint64, inlined bool) {
 			if f.matches(name) || mangled(linkage) && f.matchesSymbol(linkage) {
+				h.described = true
 				add(start, end, inlined)
 			}
 		})
@@ -181,8 +185,8 @@ func (f *Function) Modules() (modules []string) {
 // InliningHidden reports whether the function is in a program whose inlined calls cannot be seen,
 // for want of debug information.
 func (f *Function) InliningHidden() (hidden bool) {
-	for im := range f.allHomes() {
-		im.guard(func() { hidden = hidden || im.goTable == nil && !im.isRuntime() && im.debugInfo() == nil })
+	for im, h := range f.allHomes() {
+		im.guard(func() { hidden = hidden || im.goTable == nil && !im.isRuntime() && !h.described })
 	}
 	return hidden
 }

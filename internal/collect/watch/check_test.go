@@ -231,6 +231,15 @@ func TestNeverAFalsePass(t *testing.T) {
 	backend("ptrace").check(t, 125, "--max switches=1e6", loop(t), "clean", "10").wantText(t, "ptrace cannot count switches")
 }
 
+func TestSplitDebugInformationHidesInlinedCopies(t *testing.T) {
+	testenv.HostOnly(t, "it does not depend on the kernel")
+	const b, flags, note = backend("ptrace"), "--in chores --max syscalls=10", "inlined copies of chores are not watched"
+	b.check(t, 0, flags, testenv.C(t, loopSource, "-gsplit-dwarf"), "clean", "10").wantText(t, note)
+	if r := b.check(t, 0, flags, loop(t), "clean", "10"); strings.Contains(r.text, "inlined") {
+		t.Errorf("want no note in\n%s", r.text)
+	}
+}
+
 func TestAFunctionThatNeverRan(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		if b == "ptrace" && !unprivilegedPerfEvents() || !breakpointsWork(t) {
