@@ -59,9 +59,13 @@ func newCheck() *cobra.Command {
 				return err
 			}
 			observe.await(ctx, t, session.Done())
+			gone := !t.Launched() && isClosed(session.Done())
 			run, err := session.Stop()
 			if err != nil {
 				return err
+			}
+			if gone {
+				run.Warnings = append(run.Warnings, "the target ended while it was watched, and only a launched command's status is known: it may have crashed")
 			}
 			if t.Launched() && run.ExitStatus == nil {
 				target.Terminate(run.PID)
@@ -89,6 +93,15 @@ func newCheck() *cobra.Command {
 	formatFlag(cmd, &f.format)
 	refuseRepeats(cmd, "several rules go in one --budget file", "thread", "in", "after", "per", "budget")
 	return cmd
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // rules finds every fault of the flags and the budget before the run.

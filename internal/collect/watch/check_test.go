@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -268,6 +269,24 @@ func TestAttach(t *testing.T) {
 		target := fmt.Sprint(" -d 1s -p ", cmd.Process.Pid)
 		b.check(t, 0, "--in tick --max syscalls=5000/s --max syscalls.write=0"+target).wantText(t, "tick was seen to run")
 		b.check(t, 1, "--max syscalls=1/min"+target).wantText(t, "phases.c")
+
+		testenv.HostOnly(t, "the rest does not depend on the kernel")
+		watcher := exec.Command(testenv.Ringtoll(t), "check", "--backend", string(b), "--max", "syscalls=1e9", "-p", fmt.Sprint(cmd.Process.Pid))
+		output, err := watcher.StdoutPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		watcher.Stderr = watcher.Stdout
+		testenv.Start(t, watcher)
+		lines := bufio.NewReader(output)
+		if _, err := lines.ReadString('\n'); err != nil { // it is observing
+			t.Fatal(err)
+		}
+		if err := cmd.Process.Kill(); err != nil {
+			t.Fatal(err)
+		}
+		text, _ := io.ReadAll(lines)
+		result{text: string(text)}.wantText(t, "it may have crashed")
 	})
 }
 
