@@ -13,6 +13,8 @@ import (
 const (
 	// The ring holds what the busiest target writes in several times this pause.
 	pause = 8 * time.Millisecond
+	// A run's first crossings are all sampled, and with large stacks they fill the ring much sooner.
+	earlyPause, early = time.Millisecond, 250 * time.Millisecond
 	// A task that is moved into the cgroup while it sleeps makes no call that would show it.
 	cgroupScanInterval = time.Second
 )
@@ -29,7 +31,7 @@ func (f *Follower) Do(fn func()) {
 
 func (f *Follower) read() {
 	var record ringbuf.Record
-	scanned, rest := time.Now(), time.NewTimer(pause)
+	began, scanned, rest := time.Now(), time.Now(), time.NewTimer(pause)
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && Value[int64](f, probeVarLiveTasks) == 0
 		handled := f.drain(&record)
@@ -44,10 +46,13 @@ func (f *Follower) read() {
 			f.fail(err)
 			scanned = time.Now()
 		}
-		if handled < f.ring.BufferSize()/32 {
-			rest.Reset(pause)
-		} else {
+		switch {
+		case handled >= f.ring.BufferSize()/32:
 			rest.Reset(0)
+		case time.Since(began) < early:
+			rest.Reset(earlyPause)
+		default:
+			rest.Reset(pause)
 		}
 		select {
 		case request := <-f.requests:

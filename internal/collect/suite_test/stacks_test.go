@@ -94,6 +94,19 @@ func TestOneRareCallAmongAMillion(t *testing.T) {
 	})
 }
 
+// Under pressure less of each stack is copied, and printf's frames alone are large.
+func TestAFloodOfPrintfKeepsItsCaller(t *testing.T) {
+	onBoth(t, func(r rig) {
+		n := int64(4000)
+		if testenv.InGuest() || r.backend == profile.BackendPtrace {
+			n = 200
+		}
+		o := r.launch(r.c("sites"), "stdio_flood", strconv.FormatInt(n, 10))
+		o.inFunction("write", "stdio_flood", n)
+		equal(r, "sites elsewhere", len(o.sites(profile.KindSyscall, "write", func(s profile.Site) bool { return s.Function != "stdio_flood" })), 0)
+	})
+}
+
 func TestShortProgramsKeepTheirNames(t *testing.T) {
 	onBoth(t, func(r rig) {
 		runs := int64(200)

@@ -7,7 +7,9 @@
 #define STACK_CHUNK 1024
 #define STACK_MAX (64 << 10)
 #define STACK_UNKNOWN (16 << 10) // when nothing tells where the stack ends
-#define STACK_SQUEEZED (4 << 10) // when the reader is behind
+// When the reader is behind. It must reach past libc to the caller, and printf to an unbuffered
+// stream has over 10 KiB of frames.
+#define STACK_SQUEEZED (12 << 10)
 
 // The stack's bytes follow the record.
 struct stack_record {
@@ -80,7 +82,7 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 	u64 size = stack_depth(task, user_regs(task));
 	if (!whole && size > STACK_SQUEEZED && ring_eighths_used() >= 3)
 		size = STACK_SQUEEZED;
-	send_goroutine(followed, size == STACK_SQUEEZED ? size : STACK_MAX);
+	send_goroutine(followed, size == STACK_SQUEEZED ? 4 << 10 : STACK_MAX);
 
 	if (size <= 1 << 10)
 		return copy_stack(followed, in_syscall, size, 1 << 10);
@@ -88,6 +90,8 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 		return copy_stack(followed, in_syscall, size, 4 << 10);
 	if (size <= 8 << 10)
 		return copy_stack(followed, in_syscall, size, 8 << 10);
+	if (size <= STACK_SQUEEZED)
+		return copy_stack(followed, in_syscall, size, STACK_SQUEEZED);
 	if (size <= 20 << 10)
 		return copy_stack(followed, in_syscall, size, 20 << 10);
 #ifdef DEEP_STACKS

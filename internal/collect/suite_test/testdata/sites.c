@@ -74,6 +74,12 @@ KEEP void through_stdio(void) {
 	REPEAT(10) MUST(fprintf(file, "%ld", i) == 1); // line of through_stdio
 }
 
+KEEP void stdio_flood(void) {
+	FILE *file = fdopen(null, "w");
+	setvbuf(file, NULL, _IONBF, 0);
+	REPEAT(atol(args[2])) MUST(fprintf(file, "%ld", i) > 0);
+}
+
 static void handler(int signal) {
 	MUST(write(null, "s", 1) == 1); // line of handler
 }
@@ -143,4 +149,5 @@ static void untouched_path(void) {
 
 MAIN(CASE(one_thread), CASE(four_threads), CASE(on_request), CASE(needle), CASE(once), CASE(then_exec),
      CASE(through_inlining), CASE(through_stdio), CASE(through_signal), CASE(on_signal_stack), CASE(through_callback),
-     CASE(through_alloca), CASE(through_recursion), CASE(through_noreturn), CASE(plugins), CASE(untouched_path))
+     CASE(through_alloca), CASE(through_recursion), CASE(through_noreturn), CASE(plugins), CASE(untouched_path),
+     CASE(stdio_flood))
