@@ -53,11 +53,15 @@ func (r *Resolver) framesOf(sites []*site) []profile.Frame {
 }
 
 // Language returns "go", "c", "c++", "rust" or "": that of the first frame that is the user's
-// own, or without one, of the first frame that has a language.
+// own, or without one, of the first frame that has a language. That an interpreter is written in C
+// says nothing of the script that it runs.
 func (r *Resolver) Language(id ID) string {
 	fallback := ""
 	for _, s := range r.sitesOf(id) {
 		s.name()
+		if module := s.frames[0].Module; interpreterModule.MatchString(module) && !r.ownsModule(module) {
+			continue
+		}
 		frames := slices.Clone(s.frames)
 		r.applyOwn(frames)
 		if slices.ContainsFunc(frames, func(f profile.Frame) bool { return f.Origin == profile.OriginOwn }) {

@@ -20,6 +20,9 @@ func (im *image) readGoModules() *goModules {
 	m := &goModules{}
 	if info, err := buildinfo.Read(bytes.NewReader(im.data)); err == nil {
 		m.main = info.Main.Path
+		if m.main == "" && strings.HasPrefix(info.Path, "cmd/") {
+			m.main = "cmd" // Go's own tools record no module
+		}
 		for _, dep := range info.Deps {
 			// Built from a list of files, a program has its own module among the others.
 			if m.main == "" && dep.Version == "(devel)" {

@@ -69,6 +69,20 @@ func TestGoStackSwitches(t *testing.T) {
 	}
 }
 
+func TestGoVforkHasItsCaller(t *testing.T) {
+	r := newResolver(t, Options{})
+	var forks []Trace
+	trace(t, r, unix.SYS_CLONE, func(s stop) {
+		if tr := s.space.Unwind(&s.sample); r.Frames(tr.ID)[0].Function == "syscall.rawVforkSyscall" {
+			forks = append(forks, tr)
+		}
+	}, testenv.Go(t, goChain), "spawn")
+	if len(forks) == 0 {
+		t.Fatal("no fork was seen")
+	}
+	wantOwn(t, r, forks[0], "main.main")
+}
+
 func TestCBeneathGo(t *testing.T) {
 	r := newResolver(t, Options{})
 	var tr Trace

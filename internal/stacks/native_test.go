@@ -243,6 +243,9 @@ func TestNode(t *testing.T) {
 	if mine := own(frames); len(mine) == 0 || mine[0] != want {
 		t.Errorf("want %+v%s", want, describe(frames))
 	}
+	if language := r.Language(traces[0].ID); language != "" {
+		t.Errorf("a script passes for %s", language)
+	}
 }
 
 func BenchmarkUnwind(b *testing.B) {

@@ -14,8 +14,9 @@ import (
 var (
 	runtimeModule = regexp.MustCompile(`^(\[vdso\]$|ld(-linux.*|-musl.*|64|-[\d.]+)?\.so|` +
 		`lib(c|m|mvec|dl|rt|pthread|resolv|util|anl|nss_\w+|c\.musl.*|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind|atomic|gomp|omp|[atl]san|ubsan|std-[0-9a-f]+)(-[\d.]+)?\.so)`)
-	interpreterModule = regexp.MustCompile(`^(node(js)?$|libnode\.|libuv\.|java$|lib(jvm|java|jli|nio|net)\.so|(lib)?python\d|.*\.cpython-)`)
-	pythonModule      = regexp.MustCompile(`^(lib)?python\d`)
+	interpreterModule = regexp.MustCompile(`^(node(js)?$|libnode\.|libuv\.|java$|lib(jvm|java|jli|nio|net)\.so|(lib)?python\d|.*\.cpython-|` +
+		`(lib)?(ruby|perl|php)(-fpm)?-?[\d.]*($|\.so)|(ba|da|z)sh$)`)
+	pythonModule = regexp.MustCompile(`^(lib)?python\d`)
 
 	// standardFile matches the headers and sources of libc and of the C++ and Rust libraries.
 	standardFile = regexp.MustCompile(`/include/c\+\+/|^/usr/(.*/)?include/([^/]+-linux-[^/]+/)?(bits/|sys/)?[^/]+\.h$|` +

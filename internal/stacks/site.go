@@ -117,6 +117,11 @@ func (s *site) findGoWay(fn gotab.Func) {
 		s.way = outermost // what follows is the scheduler's business, not the goroutine's
 	case "runtime.clone":
 		s.startsThreads = true
+	case "syscall.rawVforkSyscall":
+		// On x86 it pops its return address into a register, since the child shares the stack.
+		if holder, pops := map[*arch]uint8{archAMD64: 12, arch386: 6}[a]; pops && size == -int64(a.word) {
+			s.row.Saved = []cfi.Rule{{Kind: cfi.IsReg, Reg: a.pc, From: holder}}
+		}
 	case "runtime.morestack":
 		s.way = toGoroutine
 	case "runtime.cgocallback": // it lays out its frame so that the table holds on either stack

@@ -40,7 +40,7 @@ func (f Func) MovesStack() bool { return f.record[f.recordSize()-3]&2 != 0 }
 // FrameSize returns how far the stack pointer at pc lies below its value on entry.
 func (f Func) FrameSize(pc uint64) (int64, bool) {
 	size := f.value(u32(f.record, atSP), pc)
-	return size, size >= 0
+	return size, size >= 0 || size == -4 || size == -8 // vfork pops its return address
 }
 
 type run struct {

@@ -60,6 +60,8 @@ func main() {
 		allocate()
 	case "grow":
 		grow(400)
+	case "spawn":
+		_, _ = syscall.ForkExec("/nonexistent", nil, nil) // the fork is what matters
 	case "idle":
 		time.Sleep(50 * time.Millisecond)
 	}
