@@ -138,6 +138,9 @@ var cases = []struct {
 		calls("mmap", 500, profile.TraitRemapped), calls("munmap", 500, profile.TraitReleased), events(profile.KindFault, "minor", 50_000, 0, profile.TraitRemapped)}},
 	{"mapping one file after another", "", []sketch{
 		calls("mmap", many, profile.TraitRemapped, profile.TraitFileBacked).on("file", profile.Other), calls("munmap", many, profile.TraitReleased)}},
+	{"mapping files while the heap breathes", "", []sketch{
+		calls("mmap", 500, profile.TraitRemapped, profile.TraitFileBacked).on("file", profile.Other), calls("munmap", 500, profile.TraitReleased),
+		calls("brk", 40, profile.TraitReleased), events(profile.KindFault, "minor", 5000, 0, profile.TraitRemapped)}},
 	{"swapping", "page-faults", []sketch{events(profile.KindFault, "major", 500, 400e6)}},
 	{"a signal that only interrupts", "interrupted-calls", []sketch{
 		calls("read", 5000, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 5000, 0)}},
@@ -190,6 +193,27 @@ func TestAClockThatFellThroughTheVDSOBlamesTheHost(t *testing.T) {
 	p.Host.Clocksource = "hpet"
 	if findings := Findings(p); len(findings) != 1 || !strings.Contains(findings[0].Fix, "hpet") {
 		t.Errorf("%+v", findings)
+	}
+}
+
+func TestOnlyAThreadThatKeepsToUserSpaceIsInterrupted(t *testing.T) {
+	for _, c := range []struct {
+		name, want         string
+		calls, interruptNS int64
+	}{
+		{"a hot loop", "interrupted", 0, 2e6},
+		{"a producer that wakes workers", "", 3000, 2e6},
+		{"a sender whose softirq took most of its time", "", 20_000, 300e6},
+	} {
+		p := profileOf()
+		p.Threads = []profile.Thread{{Counts: profile.Counts{
+			Time:       &profile.Time{OnCPUNS: 350e6},
+			Syscalls:   []profile.Syscall{{Name: "write", Count: c.calls}},
+			Interrupts: []profile.Interrupt{{Name: "reschedule", Count: 2500, NS: c.interruptNS}},
+		}}}
+		if got := rulesOf(p); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
 	}
 }
 

@@ -43,8 +43,11 @@ func interrupted(a *analysis) {
 		}
 		// A thread that makes calls raises softirqs itself: sending on loopback runs the receiving too.
 		onCPU := float64(t.Time.OnCPUNS)
-		inUserSpace := toll.Of(&t.Counts, a.Prices).SyscallNS <= maxSyscallShare*onCPU
-		disturbed := float64(ns) >= minInterruptShare*onCPU || float64(count)*1e9 >= minInterruptRate*onCPU
+		inUserSpace := toll.Of(&t.Counts, a.Prices).SyscallNS <= maxSyscallShare*(onCPU-float64(ns))
+		// Brief interrupts mean little to a thread that enters the kernel as often by itself.
+		calls, _ := t.Total(profile.KindSyscall)
+		often := float64(count)*1e9 >= minInterruptRate*onCPU && count > 2*calls
+		disturbed := float64(ns) >= minInterruptShare*onCPU || often
 		if disturbed && count >= minEvents && inUserSpace && ns >= worstNS {
 			worst, worstCount, worstNS = t, count, ns
 		}
@@ -55,7 +58,7 @@ func interrupted(a *analysis) {
 	top := slices.MaxFunc(worst.Interrupts, func(x, y profile.Interrupt) int { return cmp.Compare(x.NS, y.NS) })
 	r := report{
 		rule: "interrupted",
-		summary: fmt.Sprintf("%s took at least %s of the %s that thread %s ran; most of that was %s",
+		summary: fmt.Sprintf("%s took at least %s of the %s that thread %s ran; the costliest kind was %s",
 			units.Plural(worstCount, "interrupt"), units.Duration(worstNS), units.Duration(worst.Time.OnCPUNS), worst.Name, top.Name),
 		fix: fix{general: "Pin the thread to a CPU of its own, and keep other threads, with their timers and wake-ups, off it. " +
 			"`ringtoll noise --cpu N` shows what is left there."},

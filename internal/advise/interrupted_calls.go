@@ -36,14 +36,15 @@ func interruptedCalls(a *analysis) {
 			summary: fmt.Sprintf("%s, %s of those made here, were cut short by %s and either restarted or failed with EINTR",
 				a.amount(n, calls[0].Name+" call", calls), units.Percent(n/calls.count()), signal),
 			fix: fix{
-				general: "Install the handler with SA_RESTART, and retry on EINTR in a loop that also allows short counts. " +
-					"Or block the signal in this thread, and take it in another or from a signalfd.",
+				general: "If the handler lacks SA_RESTART, add it, and retry on EINTR in a loop that also allows short counts. " +
+					"To end the interruptions too, block the signal in this thread, and take it in another or from a signalfd.",
 				golang: "Retry on EINTR around raw calls, in a loop that also allows short counts, as os and net do. " +
 					"Send the signal less often if you can.",
 				rust: "Retry on ErrorKind::Interrupted, as read_exact and write_all do. Or block the signal in this thread, " +
 					"and take it in another or from a signalfd.",
 			},
-			catch: "SA_RESTART does not restart poll, epoll_wait, sleeps or sockets with a timeout, and a retry must shorten its timeout.",
+			catch: "SA_RESTART does not restart poll, epoll_wait, sleeps or sockets with a timeout, and a retry must shorten its " +
+				"timeout. A restarted call does no harm beyond its cost, but still counts here.",
 		}
 		if signals := a.open.of(profile.KindSignal, signal); signals.count() <= 2*n {
 			r.also = signals

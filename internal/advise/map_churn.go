@@ -22,6 +22,9 @@ func mapChurn(a *analysis) {
 	maps := a.open.calls("mmap", "mmap2").mostly(profile.TraitRemapped).where(func(s *profile.Site) bool {
 		return !mostly(s, profile.TraitFileBacked) || 2*onRecurring(s) >= s.Count
 	})
+	if files := a.open.calls("mmap", "mmap2").mostly(profile.TraitFileBacked); len(maps) == 0 && 2*files.count() >= releases.calls("munmap").count() {
+		releases = releases.calls("madvise", "brk") // The faults are not those files' doing.
+	}
 	ofFiles := len(maps.mostly(profile.TraitFileBacked)) > 0
 	faults := a.open.of(profile.KindFault).mostly(profile.TraitRemapped).where(func(s *profile.Site) bool {
 		return ofFiles || !mostly(s, profile.TraitFileBacked)

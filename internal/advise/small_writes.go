@@ -45,6 +45,10 @@ func smallWrites(a *analysis) {
 		if n < minEvents || !a.worth(saving) {
 			continue
 		}
+		catch := "A crash loses what is still buffered, and a reader sees it later: flush before you exit or wait for a reply."
+		if kindOf(writes[0]) == descriptor.Unix {
+			catch += " If the socket carries datagrams, joining them changes the messages: use sendmmsg instead."
+		}
 		a.report(report{
 			rule: "small-writes", savingNS: saving, blamed: writes,
 			summary: fmt.Sprintf("%s of %s on average to %s", a.amount(writes.count(), "write", writes), writes.meanSize(), writes.target()),
@@ -56,7 +60,7 @@ func smallWrites(a *analysis) {
 					"1,024 to one writev. If this is a log, raise its level.",
 				rust: "Wrap the writer in std::io::BufWriter, or use write_vectored. If this is a log, raise its level.",
 			},
-			catch: "A crash loses what is still buffered, and a reader sees it later: flush before you exit or wait for a reply.",
+			catch: catch,
 		})
 	}
 }

@@ -46,13 +46,17 @@ func spawnStorm(a *analysis) {
 		return
 	}
 	name, _ := commonest(tasks.names)
+	var countedFrom sites // The tasks are counted exactly, but the calls that start them may be sampled.
+	if n < tasks.count {
+		countedFrom = spawns
+	}
 	r := report{
 		rule: "spawn-storm", savingNS: saving, blamed: spawns,
 		also: a.open.where(func(s *profile.Site) bool {
 			return float64(s.Count) <= maxPerSpawn*n && (s.Kind != profile.KindSwitch && !slices.Contains(writeCalls, s.Name))
 		}),
 		summary: fmt.Sprintf("%s, most of them named %s, started and soon ended, with ~%s of crossings each",
-			a.amount(n, noun, nil), name, units.Duration(saving/n)),
+			a.amount(n, noun, countedFrom), name, units.Duration(saving/n)),
 		fix: fix{
 			general: "Do the work in this process, or give one child many items.",
 			golang:  "Do the work in Go instead of through os/exec, or give one child many items, as arguments or on its stdin.",
