@@ -83,6 +83,9 @@ func (a *analysis) perSecond(n float64) float64 { return n * 1e9 / a.elapsedNS }
 // amount writes a count of events with its rate: "~12,000 calls (4k/s)".
 func (a *analysis) amount(n float64, noun string, from sites) string {
 	text := units.Plural(int64(n+0.5), noun)
+	if a.Backend == profile.BackendPtrace {
+		return from.tilde() + text // ptrace stretches the run, so a rate would mislead
+	}
 	return from.tilde() + text + " (" + units.Short(n*1e9/float64(max(a.DurationNS, 1))) + "/s)"
 }
 

@@ -19,28 +19,28 @@ import (
 // It leaves nothing behind.
 func Check(path string) error {
 	if isStream(path) {
-		return explain(path, unix.Access(path, unix.W_OK))
+		return Explain(path, unix.Access(path, unix.W_OK))
 	}
 	pending, err := begin(path)
 	if err == nil {
 		err = pending.Cleanup()
 	}
-	return explain(path, err)
+	return Explain(path, err)
 }
 
 // Write replaces path with what fill writes. After an error, the earlier file is untouched.
 func Write(path string, fill func(io.Writer) error) error {
 	if isStream(path) {
-		return explain(path, writeStream(path, fill))
+		return Explain(path, writeStream(path, fill))
 	}
 	pending, err := begin(path)
 	if err != nil {
-		return explain(path, err)
+		return Explain(path, err)
 	}
 	if err = fillBuffered(pending, fill); err == nil {
 		err = pending.CloseAtomicallyReplace()
 	}
-	return explain(path, errors.Join(err, pending.Cleanup()))
+	return Explain(path, errors.Join(err, pending.Cleanup()))
 }
 
 // WriteBytes is Write for contents that are already in memory.
@@ -90,8 +90,8 @@ func fillBuffered(w io.Writer, fill func(io.Writer) error) error {
 	return buffered.Flush()
 }
 
-// explain names the user's path, not the temporary file's.
-func explain(path string, err error) error {
+// Explain words a failure to write path. It names that path, and not a temporary file's.
+func Explain(path string, err error) error {
 	if err == nil {
 		return nil
 	}

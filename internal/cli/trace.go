@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ringtoll/ringtoll/internal/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/collect/stream"
 	"github.com/ringtoll/ringtoll/internal/plain"
 	"github.com/ringtoll/ringtoll/internal/target"
@@ -59,7 +60,7 @@ func newTrace() *cobra.Command {
 			// Not replaced atomically, so that it can be followed as it grows.
 			file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 			if err != nil {
-				return err
+				return atomicfile.Explain(f.output, err)
 			}
 			err = f.run(cmd, t, file)
 			if closing := file.Close(); closing != nil {
