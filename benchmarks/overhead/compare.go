@@ -14,7 +14,9 @@ const (
 	// A slice is long enough to hold its share of every observer's periodic work.
 	slice = 20 * time.Millisecond
 	// A shared host only ever slows a slice down, so the quick ones show what the observer costs.
-	quickShare = 0.1
+	quickShare = 0.02
+	// A reading that took longer than this was interrupted, and would make a slice look quick.
+	promptReading = slice / 50
 )
 
 // A timing is nanoseconds a call in each slice of a run.
@@ -65,35 +67,41 @@ func (b *bench) measure(w workload, o observer) (t timing, err error) {
 		return t, err
 	}
 	time.Sleep(30 * time.Millisecond) // for exec and the dynamic linker
-	if t.early, err = timeSlices(r, early); err != nil {
+	if t.early, err = timeSlices(r, early, o.slow); err != nil {
 		return t, err
 	}
 	rest := b.window - early
 	if o.slow {
 		rest /= 5
 	}
-	t.later, err = timeSlices(r, rest)
+	t.later, err = timeSlices(r, rest, o.slow)
 	return t, err
 }
 
-func timeSlices(r *running, length time.Duration) (ns []float64, err error) {
-	callsBefore, clockBefore, err := r.progress()
-	if err != nil {
-		return nil, err
-	}
-	for end := time.Now().Add(length); time.Now().Before(end); {
-		time.Sleep(slice)
-		calls, clock, err := r.progress()
+func timeSlices(r *running, length time.Duration, slowed bool) (ns []float64, err error) {
+	var callsBefore int64
+	var clockBefore time.Duration
+	for began := time.Now(); time.Since(began) < length || ns == nil; time.Sleep(slice) {
+		if time.Since(began) > length+10*time.Second {
+			return nil, errors.New("the workload made no calls")
+		}
+		asked := time.Now()
+		calls, err := r.calls()
+		clock := time.Since(began)
+		// A slow observer makes a server the bottleneck, and holds it up off the CPU too.
+		if err == nil && r.cpu != nil && !slowed {
+			clock, err = r.cpu()
+		}
 		if err != nil {
 			return nil, err
 		}
-		if calls > callsBefore {
-			ns = append(ns, float64(clock-clockBefore)/float64(calls-callsBefore))
-			callsBefore, clockBefore = calls, clock
+		if time.Since(asked) > promptReading || calls == callsBefore {
+			continue
 		}
-	}
-	if ns == nil {
-		return nil, errors.New("the workload made no calls")
+		if callsBefore > 0 {
+			ns = append(ns, float64(clock-clockBefore)/float64(calls-callsBefore))
+		}
+		callsBefore, clockBefore = calls, clock
 	}
 	return ns, nil
 }

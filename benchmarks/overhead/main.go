@@ -38,8 +38,8 @@ func main() {
 
 func run() (err error) {
 	var b bench
-	flag.DurationVar(&b.window, "d", 5*time.Second, "how long each eBPF observer is measured; the slow ones get a fifth of it")
-	flag.IntVar(&b.rounds, "rounds", 3, "how often each pair is measured")
+	flag.DurationVar(&b.window, "d", 4*time.Second, "how long each eBPF observer is measured; the slow ones get a fifth of it")
+	flag.IntVar(&b.rounds, "rounds", 5, "how often each pair is measured")
 	only := flag.String("only", "", "measure only the pairs whose \"WORKLOAD/OBSERVER\" matches `REGEXP`, or \"own\" for ringtoll's own cost")
 	flag.Parse()
 	if b.only, err = regexp.Compile(*only); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // A workload waits at a gate until its observer is ready, so that the observer sees its first call.
@@ -23,8 +24,10 @@ type running struct {
 	pid int
 	// open lets the work begin.
 	open func() error
-	// progress returns the calls so far, and the clock that they are measured against.
-	progress func() (calls int64, clock time.Duration, err error)
+	// calls returns how many it has made so far.
+	calls func() (int64, error)
+	// cpu is set for a server, which its client limits: its calls are measured against its CPU time.
+	cpu      func() (time.Duration, error)
 	children []*exec.Cmd
 }
 
@@ -49,10 +52,7 @@ func onCPU(cpu int, words ...string) *exec.Cmd {
 	return exec.Command("taskset", append([]string{"-c", strconv.Itoa(cpu)}, words...)...)
 }
 
-var (
-	lastCPU = runtime.NumCPU() - 1
-	began   = time.Now()
-)
+var lastCPU = runtime.NumCPU() - 1
 
 func startGated(words ...string) (*running, error) {
 	cmd := onCPU(lastCPU, append([]string{"sh", "-c", `read -r _; exec "$@"`, "sh"}, words...)...)
@@ -77,12 +77,12 @@ func startGetppid(b *bench) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.progress = func() (int64, time.Duration, error) {
+	r.calls = func() (int64, error) {
 		count, err := os.ReadFile(counter)
 		if err != nil {
-			return 0, 0, err
+			return 0, err
 		}
-		return int64(binary.NativeEndian.Uint64(count)), time.Since(began), nil
+		return int64(binary.NativeEndian.Uint64(count)), nil
 	}
 	return r, nil
 }
@@ -92,14 +92,10 @@ func startDD(*bench) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.progress = func() (int64, time.Duration, error) {
-		calls, _, err := readsAndWrites(r.pid)
-		return calls, time.Since(began), err
-	}
+	r.calls = r.readsAndWrites
 	return r, nil
 }
 
-// The client limits redis's throughput, so its calls are measured against its CPU time.
 func startRedis(b *bench) (*running, error) {
 	socket := filepath.Join(b.dir, "redis.sock")
 	os.Remove(socket)
@@ -120,19 +116,23 @@ func startRedis(b *bench) (*running, error) {
 	r.open = func() error {
 		return r.spawn(onCPU(0, "redis-benchmark", "-s", socket, "-t", "get", "-n", "100000000", "-q"))
 	}
-	r.progress = func() (int64, time.Duration, error) { return readsAndWrites(r.pid) }
+	r.calls, r.cpu = r.readsAndWrites, r.cpuTime
 	return r, nil
 }
 
-func readsAndWrites(pid int) (calls int64, cpu time.Duration, err error) {
-	process, err := procfs.NewProc(pid)
+func (r *running) readsAndWrites() (int64, error) {
+	process, err := procfs.NewProc(r.pid)
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	io, err := process.IO()
-	if err != nil {
-		return 0, 0, err
-	}
-	schedule, err := process.Schedstat()
-	return int64(io.SyscR + io.SyscW), time.Duration(schedule.RunningNanoseconds), err
+	return int64(io.SyscR + io.SyscW), err
+}
+
+func (r *running) cpuTime() (time.Duration, error) {
+	// This is what clock_getcpuclockid gives. Unlike /proc, it does not lag until the next tick.
+	const wholeProcess = 2
+	var now unix.Timespec
+	err := unix.ClockGettime(int32(^r.pid<<3|wholeProcess), &now)
+	return time.Duration(now.Nano()), err
 }
