@@ -18,7 +18,7 @@ func (b *bench) ownCost() error {
 		}
 		seconds = append(seconds, time.Since(start).Seconds())
 	}
-	fmt.Printf("\n| ringtoll itself | |\n|---|---|\n| `ringtoll profile -- true`, median of %d | %.2f s |\n", len(seconds), quantile(seconds, 0.5))
+	fmt.Printf("\n| Run | Cost |\n|---|---|\n| `ringtoll profile -- true`, median of %d | %.2f s |\n", len(seconds), quantile(seconds, 0.5))
 	for _, length := range []time.Duration{b.window, 10 * b.window} {
 		share, peak, err := b.costOfWatching(length)
 		if err != nil {
