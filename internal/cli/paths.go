@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -37,13 +38,19 @@ func checkValues(cmd *cobra.Command, _ []string) error {
 }
 
 // keepInputs refuses an output that would replace a file that it is made from.
-func keepInputs(output string, inputs ...string) error {
+func keepInputs(what, output string, inputs ...string) error {
 	for _, input := range inputs {
 		if sameFile(input, output) {
-			return fmt.Errorf("the result would replace %s itself: choose another path for -o", input)
+			return fmt.Errorf("the %s would replace %s itself: choose another path for -o", what, input)
 		}
 	}
 	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }
 
 // writeOutput writes data to path, or to stdout when that is empty or -.

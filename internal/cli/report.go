@@ -2,9 +2,7 @@ package cli
 
 import (
 	"bytes"
-	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +22,8 @@ func newReport() *cobra.Command {
 			"  ringtoll report --format pprof -o run.pprof run.profile && go tool pprof -top run.pprof",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if sameFile(args[0], output) {
-				return fmt.Errorf("the report would replace %s itself: choose another path for -o", args[0])
+			if err := keepInputs("report", output, args[0]); err != nil {
+				return err
 			}
 			p, prices, err := loadSaved(args[0])
 			if err != nil {
@@ -52,10 +50,4 @@ func newReport() *cobra.Command {
 	view.add(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the report to `OUT`, or with - to standard output")
 	return cmd
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }

@@ -32,7 +32,7 @@ func newSeccompCompile() *cobra.Command {
 			if out == "-" && (disassemble || format == "json" || isTerminal(cmd.OutOrStdout())) {
 				return errors.New("-o - writes a binary filter to standard output: redirect that, and leave out --disassemble and --format json")
 			}
-			if err := keepInputs(out, append(f.recordings, args[0])...); err != nil {
+			if err := keepInputs("result", out, append(f.recordings, args[0])...); err != nil {
 				return err
 			}
 			source, w, err := f.loadAloud(cmd, args[0])

@@ -26,7 +26,7 @@ func newSeccompGen() *cobra.Command {
 			if len(args) == 0 {
 				return fmt.Errorf("usage: %s; record one with `ringtoll profile -o PROFILE -- CMD`", cmd.UseLine())
 			}
-			if err := keepInputs(out, args...); err != nil {
+			if err := keepInputs("result", out, args...); err != nil {
 				return err
 			}
 			f.recordings = args
