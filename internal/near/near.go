@@ -17,12 +17,27 @@ const (
 
 // Names returns the known names closest to name, best first.
 func Names(name string, known []string) []string {
+	found, _ := rank(name, known)
+	return found
+}
+
+// Nearest is Names without those that are further off than the best.
+func Nearest(name string, known []string) []string {
+	found, distances := rank(name, known)
+	for i, candidate := range found {
+		if distances[candidate] > distances[found[0]] {
+			return found[:i]
+		}
+	}
+	return found
+}
+
+func rank(name string, known []string) (found []string, distances map[string]int) {
 	if name == "" || len(name) > maxNameBytes {
-		return nil
+		return nil, nil
 	}
 	name = strings.ToLower(name)
-	distances := map[string]int{}
-	var found []string
+	distances = map[string]int{}
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(name, lower)
@@ -35,7 +50,7 @@ func Names(name string, known []string) []string {
 	slices.SortFunc(found, func(a, b string) int {
 		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
 	})
-	return found[:min(len(found), maxSuggestions)]
+	return found[:min(len(found), maxSuggestions)], distances
 }
 
 // Hint returns "; did you mean A or B?" to end an error with, or "" when nothing is near.

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/ringtoll/ringtoll/internal/near"
 )
 
@@ -185,13 +183,9 @@ func (r *reader) object(v *value, required []string, optional ...string) {
 }
 
 func suggest(word string, known []string) string {
-	if names := near.Names(word, known); names != nil {
-		// Of SCMP_CMP_NEQ's two neighbours, the first in the alphabet means the opposite.
-		distance := func(name string) int {
-			return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
-		}
-		least := distance(names[0])
-		return "; did you mean " + strings.Join(slices.DeleteFunc(names, func(name string) bool { return distance(name) > least }), " or ") + "?"
+	// Of SCMP_CMP_NEQ's two neighbours, the first in the alphabet means the opposite.
+	if names := near.Nearest(word, known); names != nil {
+		return "; did you mean " + strings.Join(names, " or ") + "?"
 	}
 	return "; use one of " + strings.Join(known, ", ")
 }
