@@ -18,7 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ringtoll/ringtoll/hot"
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 	"github.com/ringtoll/ringtoll/internal/testenv/pkgtest"
 )

@@ -1,6 +1,6 @@
 //go:build ignore
 
-// Mknames copies the syscall names out of internal/abi, which a public package
+// Mknames copies the syscall names out of internal/linux/abi, which a public package
 // does not import.
 package main
 
@@ -10,7 +10,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 func main() {

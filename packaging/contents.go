@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/ringtoll/ringtoll/internal/cli"
-	"github.com/ringtoll/ringtoll/internal/manual"
+	"github.com/ringtoll/ringtoll/internal/cli/manual"
 )
 
 type file struct {

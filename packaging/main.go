@@ -98,7 +98,7 @@ func compile(src source, arch string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "ringtoll")
-	ldflags := fmt.Sprintf("-s -w -X %[1]s.release=%[2]s -X %[1]s.commit=%[3]s", module+"/internal/version", src.version, src.commit)
+	ldflags := fmt.Sprintf("-s -w -X %[1]s.release=%[2]s -X %[1]s.commit=%[3]s", module+"/internal/base/version", src.version, src.commit)
 	cmd := exec.Command("go", "build", fmt.Sprint("-trimpath=", *trimPath), "-buildvcs=false", "-ldflags", ldflags, "-o", path, module+"/cmd/ringtoll")
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0")
 	if _, err := output(cmd); err != nil {

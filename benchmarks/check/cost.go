@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 )
 
 // cost times a loop of getppid calls under each kind of rule, in turn.

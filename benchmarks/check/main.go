@@ -35,7 +35,7 @@ func run(cost bool, runs int) error {
 	b := bench{dir, filepath.Join(dir, "ringtoll"), filepath.Join(dir, "loop")}
 	for _, build := range [][]string{
 		{"go", "build", "-o", b.ringtoll, "./cmd/ringtoll"},
-		{"gcc", "-O2", "-g", "-pthread", "-Wl,-z,now", "-o", b.loop, "internal/collect/watch/testdata/loop.c"},
+		{"gcc", "-O2", "-g", "-pthread", "-Wl,-z,now", "-o", b.loop, "internal/record/watch/testdata/loop.c"},
 	} {
 		if out, err := exec.Command(build[0], build[1:]...).CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", build[0], err, out)

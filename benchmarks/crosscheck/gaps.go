@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ringtoll/ringtoll/internal/noise"
-	"github.com/ringtoll/ringtoll/internal/pricelist"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/machine/noise"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 )
 
 // floorsUS are the lengths from which gaps are counted. Both tools' histograms have edges there.

@@ -15,8 +15,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/ringtoll/ringtoll/internal/host"
-	"github.com/ringtoll/ringtoll/internal/pin"
+	"github.com/ringtoll/ringtoll/internal/machine/host"
+	"github.com/ringtoll/ringtoll/internal/machine/pin"
 )
 
 // A setup is a fresh build of ringtoll, and where to measure.

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/ringtoll/ringtoll/internal/pricelist"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 )
 
 //go:embed testdata/getppid.c

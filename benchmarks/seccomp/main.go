@@ -16,12 +16,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/seccomp/compile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/cost"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/seccomptest"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // hotShare of a workload's calls must test arguments for those to count as hot.

@@ -20,7 +20,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 )
 
 const rows = 6

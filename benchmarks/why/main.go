@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 )
 
 const runs = 9

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/bench"
-	"github.com/ringtoll/ringtoll/internal/host"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/machine/bench"
+	"github.com/ringtoll/ringtoll/internal/machine/host"
 )
 
 func newBench() *cobra.Command {

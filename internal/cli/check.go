@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/budget"
-	"github.com/ringtoll/ringtoll/internal/collect/watch"
-	"github.com/ringtoll/ringtoll/internal/plain"
-	"github.com/ringtoll/ringtoll/internal/target"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/record/watch"
+	"github.com/ringtoll/ringtoll/internal/report/budget"
 )
 
 type checkFlags struct {
@@ -27,7 +27,7 @@ type checkFlags struct {
 }
 
 func newCheck() *cobra.Command {
-	var observe targetFlags
+	var targets targetFlags
 	var f checkFlags
 	cmd := &cobra.Command{
 		Use:   "check [flags] (--max KEY=N... | --budget FILE) " + targetUsage,
@@ -46,19 +46,19 @@ func newCheck() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			t, err := observe.resolve(cmd, args)
+			t, err := targets.resolve(cmd, args)
 			if err != nil {
 				return err
 			}
 			ctx, release := interruptible(cmd)
 			defer release()
-			session, err := onBackend(cmd, &observe, t,
-				func() (watch.Session, error) { return watch.EBPF(t, observe.options, rules) },
-				func() (watch.Session, error) { return watch.Ptrace(t, observe.options, rules) })
+			session, err := onBackend(cmd, &targets, t,
+				func() (watch.Session, error) { return watch.EBPF(t, targets.options, rules) },
+				func() (watch.Session, error) { return watch.Ptrace(t, targets.options, rules) })
 			if err != nil {
 				return err
 			}
-			observe.await(ctx, t, session.Done())
+			targets.await(ctx, t, session.Done())
 			gone := !t.Launched() && isClosed(session.Done())
 			run, err := session.Stop()
 			if err != nil {
@@ -76,7 +76,7 @@ func newCheck() *cobra.Command {
 			return f.conclude(cmd, reportStream(cmd, t), rules, run)
 		},
 	}
-	observe.add(cmd)
+	targets.add(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.limits, "max", nil, "allow at most so many crossings: `KEY=N`, or KEY=N/s (repeatable)")
 	flags.StringVar(&f.rule.Thread, "thread", "", "count only threads whose name matches `GLOB`")
@@ -184,7 +184,7 @@ func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Ru
 			err = save(f.draft, func(w io.Writer) error { return budget.Draft(w, rules, run, float64(f.headroom)/100) })
 		}
 		if err == nil && f.format != "json" {
-			fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", plain.Text(note))
+			fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", termtext.Text(note))
 		}
 	}
 	if err != nil || verdict.Outcome == budget.Held {

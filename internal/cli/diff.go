@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/diff"
-	"github.com/ringtoll/ringtoll/internal/pricelist"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/render"
+	"github.com/ringtoll/ringtoll/internal/report/diff"
+	"github.com/ringtoll/ringtoll/internal/report/render"
 )
 
 type diffFlags struct {

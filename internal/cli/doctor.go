@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/collect/follow"
-	"github.com/ringtoll/ringtoll/internal/doctor"
-	"github.com/ringtoll/ringtoll/internal/target"
+	"github.com/ringtoll/ringtoll/internal/machine/doctor"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 )
 
 func newDoctor() *cobra.Command {

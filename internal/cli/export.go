@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/collect"
-	"github.com/ringtoll/ringtoll/internal/export"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/report/export"
 )
 
 func newExport() *cobra.Command {
-	var observe targetFlags
+	var targets targetFlags
 	var address string
 	cmd := &cobra.Command{
 		Use:   "export [flags] " + targetUsage,
@@ -23,7 +23,7 @@ func newExport() *cobra.Command {
 		Example: "  sudo ringtoll export --unit redis-server\n" +
 			"  go tool pprof 'http://" + export.DefaultAddress + export.ProfilePath + "?seconds=10'",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			t, err := observe.resolve(cmd, args)
+			t, err := targets.resolve(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ func newExport() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
-			_, err = observe.whileLive(cmd, t, func(ctx context.Context, session collect.Session) (*profile.Profile, error) {
+			_, err = targets.whileLive(cmd, t, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", export.Announcement(listener))
 				serveErr := export.Serve(ctx, listener, session)
 				p, err := session.Stop()
@@ -41,7 +41,7 @@ func newExport() *cobra.Command {
 			return err
 		},
 	}
-	observe.add(cmd)
+	targets.add(cmd)
 	cmd.Flags().StringVar(&address, "listen", export.DefaultAddress, "serve on `HOST:PORT`; a bare port is on loopback, and port 0 is any free one")
 	return cmd
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
 )
 
 // choice is a flag that takes one of a few words, in any letter case.
@@ -106,7 +106,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		}
 		var known []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		if hint := near.Hint("--"+name, known); hint != "" {
+		if hint := suggest.Hint("--"+name, known); hint != "" {
 			return fmt.Errorf("%w%s", err, hint)
 		}
 	}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/bench"
-	"github.com/ringtoll/ringtoll/internal/host"
-	"github.com/ringtoll/ringtoll/internal/model"
-	"github.com/ringtoll/ringtoll/internal/pricelist"
+	"github.com/ringtoll/ringtoll/internal/machine/bench"
+	"github.com/ringtoll/ringtoll/internal/machine/host"
+	"github.com/ringtoll/ringtoll/internal/machine/model"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 )
 
 func newModel() *cobra.Command {

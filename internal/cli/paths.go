@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
 )
 
 // dashIsStdout has the commands whose -o redirects their output. The others save a second file

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 func newProfile() *cobra.Command {
-	var observe targetFlags
+	var targets targetFlags
 	var view viewFlags
 	var output string
 	cmd := &cobra.Command{
@@ -24,7 +24,7 @@ func newProfile() *cobra.Command {
 		Example: "  ringtoll profile -- make\n" +
 			"  sudo ringtoll profile -p redis-server -d 10s -o before.profile",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			t, err := observe.resolve(cmd, args)
+			t, err := targets.resolve(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -39,11 +39,11 @@ func newProfile() *cobra.Command {
 			}
 			ctx, release := interruptible(cmd)
 			defer release()
-			session, err := observe.startSession(cmd, t)
+			session, err := targets.startSession(cmd, t)
 			if err != nil {
 				return err
 			}
-			observe.await(ctx, t, session.Done())
+			targets.await(ctx, t, session.Done())
 			p, err := session.Stop()
 			if err != nil {
 				return err
@@ -59,7 +59,7 @@ func newProfile() *cobra.Command {
 			return status
 		},
 	}
-	observe.add(cmd)
+	targets.add(cmd)
 	view.add(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "also save the profile to `FILE`")
 	return cmd

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
 )
 
 func newReport() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 )
 
 // The exit statuses that are ringtoll's own.
@@ -39,7 +39,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if status := exitStatus(0); errors.As(err, &status) {
 		return int(status)
 	}
-	fmt.Fprintln(stderr, "ringtoll:", plain.Lines(err.Error()))
+	fmt.Fprintln(stderr, "ringtoll:", termtext.Lines(err.Error()))
 	var chooser interface{ ExitStatus() int }
 	if errors.As(err, &chooser) {
 		return chooser.ExitStatus()

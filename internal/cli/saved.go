@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/pricelist"
+	"github.com/ringtoll/ringtoll/internal/base/userfile"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/whole"
 )
 
 // loadSaved returns either the profile or the price list that a file holds. It reads the file
 // once, since it may be a pipe.
 func loadSaved(path string) (p *profile.Profile, prices *pricelist.List, err error) {
-	data, err := whole.File(path, profile.MaxFileBytes)
+	data, err := userfile.File(path, profile.MaxFileBytes)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 )
 
 func newSeccompCompile() *cobra.Command {
@@ -63,8 +63,8 @@ func newSeccompCompile() *cobra.Command {
 				return writeJSON(cmd.OutOrStdout(), result)
 			}
 			if out != "" {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s: %s, verified to act as %s does under %s on %v.\n", plain.Text(out),
-					units.Plural(len(program), "instruction"), plain.Text(args[0]), source.Host.Runtime, source.Host.Native)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s: %s, verified to act as %s does under %s on %v.\n", termtext.Text(out),
+					units.Plural(len(program), "instruction"), termtext.Text(args[0]), source.Host.Runtime, source.Host.Native)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), result.Disassembly)
 			return err

@@ -12,15 +12,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/bench"
-	"github.com/ringtoll/ringtoll/internal/collect"
-	"github.com/ringtoll/ringtoll/internal/collect/ebpf"
-	"github.com/ringtoll/ringtoll/internal/collect/follow"
-	"github.com/ringtoll/ringtoll/internal/collect/ptrace"
-	"github.com/ringtoll/ringtoll/internal/host"
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/machine/bench"
+	"github.com/ringtoll/ringtoll/internal/machine/host"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/target"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/record/profiler/ebpf"
+	"github.com/ringtoll/ringtoll/internal/record/profiler/ptrace"
 )
 
 // onBackend starts one of two things, as --backend and the target say, and announces it.
@@ -35,7 +35,7 @@ func onBackend[T any](cmd *cobra.Command, f *targetFlags, t target.Target, onEBP
 			return started, fmt.Errorf("%w; or add --backend ptrace, which slows the target many times over "+
 				"and can make its calls fail with EINTR", err)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "ringtoll: %s; using ptrace, which is slower and sees less\n", plain.Text(unavailable.Reason))
+		fmt.Fprintf(cmd.ErrOrStderr(), "ringtoll: %s; using ptrace, which is slower and sees less\n", termtext.Text(unavailable.Reason))
 		started, err = onPtrace()
 	}
 	if err == nil && !t.Launched() {
@@ -43,22 +43,22 @@ func onBackend[T any](cmd *cobra.Command, f *targetFlags, t target.Target, onEBP
 		if f.duration > 0 {
 			until = " for " + f.duration.String()
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "ringtoll: observing %s%s\n", plain.Text(t.Name), until)
+		fmt.Fprintf(cmd.ErrOrStderr(), "ringtoll: observing %s%s\n", termtext.Text(t.Name), until)
 	}
 	return started, err
 }
 
 // startSession measures this machine's prices, and then starts recording a profile.
-func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (collect.Session, error) {
+func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (live.Session, error) {
 	// An attached hook slows every process, this one too.
 	machine, prices := host.Describe(), bench.Calibrate()
 	session, err := onBackend(cmd, f, t,
-		func() (collect.Session, error) { return ebpf.Start(t, f.options) },
-		func() (collect.Session, error) { return ptrace.Start(t, f.options) })
+		func() (live.Session, error) { return ebpf.Start(t, f.options) },
+		func() (live.Session, error) { return ptrace.Start(t, f.options) })
 	if err != nil {
 		return nil, err
 	}
-	return collect.WithPrices(session, machine, prices), nil
+	return live.WithPrices(session, machine, prices), nil
 }
 
 // interruptible returns a context that Ctrl-C, a hang-up and SIGTERM cancel. Call it before the

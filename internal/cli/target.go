@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/collect"
+	"github.com/ringtoll/ringtoll/internal/observe"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/target"
 )
 
 const backendAuto = "auto"
@@ -27,7 +27,7 @@ type targetFlags struct {
 	duration time.Duration
 	// backend is backendAuto, profile.BackendEBPF or profile.BackendPtrace.
 	backend string
-	options collect.Options
+	options observe.Options
 }
 
 func (f *targetFlags) add(cmd *cobra.Command) {

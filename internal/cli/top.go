@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/collect"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/target"
-	"github.com/ringtoll/ringtoll/internal/top"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/report/top"
 )
 
 func newTop() *cobra.Command {
-	var observe targetFlags
+	var targets targetFlags
 	var format string
 	options := top.Options{Interval: time.Second}
 	cmd := &cobra.Command{
@@ -37,7 +37,7 @@ func newTop() *cobra.Command {
 			if options.Rows < 1 {
 				return errors.New("--top must be at least 1")
 			}
-			t, err := observe.resolve(cmd, args)
+			t, err := targets.resolve(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func newTop() *cobra.Command {
 			}
 			out := reportStream(cmd, t)
 			options.JSON, options.Colour = format == "json", useColour(out)
-			p, err := observe.whileLive(cmd, t, func(ctx context.Context, session collect.Session) (*profile.Profile, error) {
+			p, err := targets.whileLive(cmd, t, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
 				if keyboard := keyboardFor(out); keyboard != nil && !options.JSON {
 					defer keyboard.Close()
 					return top.Screen(ctx, keyboard, out, session, options)
@@ -61,7 +61,7 @@ func newTop() *cobra.Command {
 			return err
 		},
 	}
-	observe.add(cmd)
+	targets.add(cmd)
 	formatFlag(cmd, &format)
 	durationFlag(cmd, &options.Interval, "interval", "i", "time between updates")
 	cmd.Flags().IntVar(&options.Rows, "top", 5, "show up to `N` rows in each list of a plain summary")
@@ -72,7 +72,7 @@ func newTop() *cobra.Command {
 // whileLive starts a session and hands it to use, with a context that ends when the target does,
 // when -d has passed or on Ctrl-C. use stops the session.
 func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target,
-	use func(context.Context, collect.Session) (*profile.Profile, error),
+	use func(context.Context, live.Session) (*profile.Profile, error),
 ) (*profile.Profile, error) {
 	interrupted, release := interruptible(cmd)
 	defer release()

@@ -11,16 +11,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtoll/ringtoll/internal/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/collect/stream"
-	"github.com/ringtoll/ringtoll/internal/plain"
-	"github.com/ringtoll/ringtoll/internal/target"
-	"github.com/ringtoll/ringtoll/internal/trace"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/record/stream"
+	"github.com/ringtoll/ringtoll/internal/report/trace"
 )
 
 type traceFlags struct {
-	observe            targetFlags
+	targets            targetFlags
 	filter             trace.Filter
 	expressions, calls []string
 	signals            bool
@@ -44,7 +44,7 @@ func newTrace() *cobra.Command {
 			if err := f.completeFilter(); err != nil {
 				return err
 			}
-			t, err := f.observe.resolve(cmd, args)
+			t, err := f.targets.resolve(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ func newTrace() *cobra.Command {
 			return err
 		},
 	}
-	f.observe.add(cmd)
+	f.targets.add(cmd)
 	formatFlag(cmd, &f.format)
 	durationFlag(cmd, &f.filter.SlowerThan, "slower-than", "", "show only the calls that take at least this long")
 	flags := cmd.Flags()
@@ -127,15 +127,15 @@ func (f *traceFlags) run(cmd *cobra.Command, t target.Target, out io.Writer) err
 	ctx, release := interruptible(cmd)
 	defer release()
 	printer := trace.NewPrinter(out, asJSON)
-	config := stream.Config{Target: t, Options: f.observe.options, Filter: &f.filter, Printer: printer}
-	events, err := onBackend(cmd, &f.observe, t,
+	config := stream.Config{Target: t, Options: f.targets.options, Filter: &f.filter, Printer: printer}
+	events, err := onBackend(cmd, &f.targets, t,
 		func() (stream.Stream, error) { return stream.StartEBPF(config) },
 		func() (stream.Stream, error) { return stream.StartPtrace(config) })
 	if err != nil {
 		_, _ = printer.Close() // nothing was written
 		return err
 	}
-	f.observe.await(untilClosed(ctx, printer.Failed()), t, events.Done())
+	f.targets.await(untilClosed(ctx, printer.Failed()), t, events.Done())
 	outcome, err := events.Stop()
 	status := commandStatus(outcome.Target)
 	// A reader that has stopped reading must not make ringtoll deaf to Ctrl-C.
@@ -149,7 +149,7 @@ func (f *traceFlags) run(cmd *cobra.Command, t target.Target, out io.Writer) err
 			"lost "+units.Plural(lost, "event")+"; choose fewer with -e, --failed or --slower-than, or write to a file with -o")
 	}
 	for _, warning := range outcome.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", plain.Text(warning))
+		fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", termtext.Text(warning))
 	}
 	if err != nil {
 		return err

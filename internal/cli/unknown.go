@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
 )
 
 // checkCommandNames refuses a word that stands where a command's name should. Cobra does so only
@@ -25,7 +25,7 @@ func checkCommandNames(root *cobra.Command, args []string) error {
 		return nil
 	}
 	known := commandNames(group)
-	hint := cmp.Or(near.Hint(rest[0], known), "; use one of "+strings.Join(known, ", "))
+	hint := cmp.Or(suggest.Hint(rest[0], known), "; use one of "+strings.Join(known, ", "))
 	return fmt.Errorf("unknown command %.40q for %q%s", rest[0], group.CommandPath(), hint)
 }
 

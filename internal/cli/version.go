@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/version"
+	"github.com/ringtoll/ringtoll/internal/base/version"
 )
 
 func newVersion() *cobra.Command {

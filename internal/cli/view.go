@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/pricelist"
+	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/render"
+	"github.com/ringtoll/ringtoll/internal/report/render"
 )
 
 // viewFlags say how a profile is shown, by `report` and by `profile`.

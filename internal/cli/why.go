@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/target"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/why"
 )
 

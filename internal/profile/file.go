@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ringtoll/ringtoll/internal/whole"
+	"github.com/ringtoll/ringtoll/internal/base/userfile"
 )
 
 // A saved profile is gzip-compressed JSON that starts with its format's name and version.
@@ -50,7 +50,7 @@ func Encode(w io.Writer, p *Profile) error {
 
 // Load reads a saved profile. Its errors name the file.
 func Load(path string) (*Profile, error) {
-	data, err := whole.File(path, MaxFileBytes)
+	data, err := userfile.File(path, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Decode(data []byte) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	data = whole.Text(data)
+	data = userfile.Text(data)
 	var saved packed
 	err = json.Unmarshal(data, &saved)
 	// A newer version may have changed a field's type, so its header counts before any such error.
@@ -91,8 +91,8 @@ func decompress(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, errDamaged
 	}
-	data, err = whole.Read(reader, MaxFileBytes)
-	if err != nil && !errors.Is(err, whole.ErrTooLarge) {
+	data, err = userfile.Read(reader, MaxFileBytes)
+	if err != nil && !errors.Is(err, userfile.ErrTooLarge) {
 		return nil, errDamaged
 	}
 	return data, err

@@ -15,11 +15,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ringtoll/ringtoll/internal/base/userfile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/compile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
-	"github.com/ringtoll/ringtoll/internal/whole"
 )
 
 // MaxFileBytes is the size of the largest file that Load reads. Docker's default has 14 KiB.
@@ -35,7 +35,7 @@ type Source struct {
 
 // Load reads either kind of file. Its errors name the file.
 func Load(path string, host policy.Host) (*Source, error) {
-	data, err := whole.File(path, MaxFileBytes)
+	data, err := userfile.File(path, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func Decode(path string, data []byte, host policy.Host) (*Source, error) {
 }
 
 func (s *Source) decode(data []byte) (err error) {
-	switch text := whole.Text(data); {
+	switch text := userfile.Text(data); {
 	case len(bytes.TrimSpace(text)) == 0:
 		return errors.New("the file is empty")
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):

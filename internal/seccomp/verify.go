@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 )
 
@@ -34,7 +34,7 @@ func Verify(a, b *Source) (*Verdict, error) {
 
 // Text writes v for a person.
 func (v *Verdict) Text() string {
-	a, b := plain.Text(v.A), plain.Text(v.B)
+	a, b := termtext.Text(v.A), termtext.Text(v.B)
 	var out strings.Builder
 	switch v.Relation {
 	case meaning.Equivalent:

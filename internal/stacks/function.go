@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/glob"
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/glob"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
 )
 
 // A Function is all the code, inlined or not, that answers to a name which the user gave.
@@ -191,7 +191,7 @@ func (f *Function) InliningHidden() (hidden bool) {
 	return hidden
 }
 
-// Hint returns near.Hint for the name, from the functions of the target's own files.
+// Hint returns suggest.Hint for the name, from the functions of the target's own files.
 func (f *Function) Hint() string {
 	var names []string
 	add := func(name string) {
@@ -215,7 +215,7 @@ func (f *Function) Hint() string {
 		})
 	}
 	slices.Sort(names)
-	return near.Hint(f.word, slices.Compact(names))
+	return suggest.Hint(f.word, slices.Compact(names))
 }
 
 // Entries returns where the function's copies begin in a process's main executable. The first

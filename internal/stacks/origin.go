@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/ringtoll/ringtoll/internal/glob"
+	"github.com/ringtoll/ringtoll/internal/base/glob"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 

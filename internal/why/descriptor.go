@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/descriptor"
-	"github.com/ringtoll/ringtoll/internal/proc"
-	"github.com/ringtoll/ringtoll/internal/sockets"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/sockets"
 )
 
 type direction bool

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // noteDenied says what more privileges would show of p.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 // halt describes a thread that does not run whatever its call was waiting for.
@@ -53,7 +53,7 @@ func (q *inquiry) readCgroups(p *process) {
 		p.throttlings = append(p.throttlings, group.Throttlings())
 		if file, thaw := group.Freezer(); file != "" {
 			p.freezer = group.Dir
-			q.note("To thaw pid %d: echo %s > %s", p.pid, thaw, plain.Shell(file))
+			q.note("To thaw pid %d: echo %s > %s", p.pid, thaw, termtext.Shell(file))
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // host holds what is known of the other processes. Each part is read when first needed.

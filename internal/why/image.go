@@ -9,8 +9,8 @@ import (
 	"github.com/ianlancetaylor/demangle"
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // image is a process's program and memory. Without the right to them, every read fails.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strconv"
 
-	"github.com/ringtoll/ringtoll/internal/descriptor"
-	"github.com/ringtoll/ringtoll/internal/sockets"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/sockets"
 )
 
 type networkKey struct{ namespace, protocol string }

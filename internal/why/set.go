@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/descriptor"
-	"github.com/ringtoll/ringtoll/internal/proc"
-	"github.com/ringtoll/ringtoll/internal/sockets"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/sockets"
 )
 
 // largestSet bounds what a poll or select call can make us read.

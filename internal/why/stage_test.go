@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 

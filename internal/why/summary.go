@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 func (q *inquiry) report(deadlocks [][]int) *Report {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // TextOptions adjust WriteText.
@@ -70,12 +70,12 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 
 // line is the only way out, so that nothing a process named reaches the terminal unescaped.
 func (p printer) line(depth int, format string, args ...any) {
-	fmt.Fprintln(p.out, strings.Repeat("  ", depth)+plain.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(p.out, strings.Repeat("  ", depth)+termtext.Text(fmt.Sprintf(format, args...)))
 }
 
 func (p printer) heading(text string) {
 	if p.Colour {
-		fmt.Fprintf(p.out, "\x1b[1m%s\x1b[0m\n", plain.Text(text))
+		fmt.Fprintf(p.out, "\x1b[1m%s\x1b[0m\n", termtext.Text(text))
 	} else {
 		p.line(0, "%s", text)
 	}

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/descriptor"
-	"github.com/ringtoll/ringtoll/internal/proc"
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // describe says what a thread waited for at the first look.

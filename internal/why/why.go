@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/proc"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 

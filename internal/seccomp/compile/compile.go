@@ -12,11 +12,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // A Sample is a call and how often a workload makes it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/seccomptest"

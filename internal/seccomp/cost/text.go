@@ -7,9 +7,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 const (
@@ -52,7 +52,7 @@ func (r *Report) judge() {
 func (r *Report) Text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s. An empty call takes %s here with no filter.\n\n",
-		plain.Text(r.File), units.Plural(r.Instructions, "instruction"), units.Duration(r.EmptyCallNS))
+		termtext.Text(r.File), units.Plural(r.Instructions, "instruction"), units.Duration(r.EmptyCallNS))
 
 	var cached []string
 	var listed, denied []Call
@@ -84,7 +84,7 @@ func (r *Report) Text() string {
 	}
 	out.WriteString(seccomp.Wrap(strings.Join(notes, " "), ""))
 	for _, warning := range r.Warnings {
-		fmt.Fprintf(&out, "warning: %s\n", plain.Text(warning))
+		fmt.Fprintf(&out, "warning: %s\n", termtext.Text(warning))
 	}
 	out.WriteString("\n" + seccomp.Wrap(r.Verdict, ""))
 	return out.String()

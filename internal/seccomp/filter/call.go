@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 // A Call is the kernel's struct seccomp_data: all that a filter can see.

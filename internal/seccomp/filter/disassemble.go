@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 var jumpMnemonics = map[uint16]string{unix.BPF_JEQ: "jeq", unix.BPF_JGT: "jgt", unix.BPF_JGE: "jge", unix.BPF_JSET: "jset"}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/units"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 )
 
 const (

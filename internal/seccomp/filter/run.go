@@ -3,7 +3,7 @@ package filter
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 // A Result is what a program did with one call.

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/needs"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/workload"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 const whyRecorded = "recorded"
@@ -172,14 +172,14 @@ func (r *Result) Reasons() string {
 			call, from := r.recorded[name], ""
 			if len(call.Sites) > 0 {
 				site := call.Sites[0]
-				from = "  from " + plain.Text(workload.Where(site.Function, site.File, site.Line))
+				from = "  from " + termtext.Text(workload.Where(site.Function, site.File, site.Line))
 			}
 			fmt.Fprintf(&out, "  %-20s %11s%s\n", name, units.Count(call.Count), from)
 		}
 	}
 	fmt.Fprintf(&out, "The profile allows %s, and answers the rest with %v.\n", units.Plural(total, "syscall"), r.File.Default)
 	for _, warning := range r.Warnings {
-		fmt.Fprintf(&out, "warning: %s\n", plain.Text(warning))
+		fmt.Fprintf(&out, "warning: %s\n", termtext.Text(warning))
 	}
 	return out.String()
 }

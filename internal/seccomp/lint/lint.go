@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/workload"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // A Severity says how much a finding matters.
@@ -207,7 +207,7 @@ func (f Finding) text(file string) string {
 	if f.Line > 0 {
 		file = fmt.Sprint(file, ":", f.Line)
 	}
-	return plain.Text(fmt.Sprintf("%s: %s: %s [%s]", file, f.Severity, f.Message, f.Rule))
+	return termtext.Text(fmt.Sprintf("%s: %s: %s [%s]", file, f.Severity, f.Message, f.Rule))
 }
 
 // Text writes r for a person, one finding a line as compilers do.
@@ -220,12 +220,12 @@ func (r *Report) Text() string {
 			if site.Estimated {
 				count = "~" + count
 			}
-			fmt.Fprintf(&out, "    %s from %s\n", count, plain.Text(workload.Where(site.Function, site.File, site.Line)))
+			fmt.Fprintf(&out, "    %s from %s\n", count, termtext.Text(workload.Where(site.Function, site.File, site.Line)))
 		}
 	}
 	if r.Omitted > 0 {
 		fmt.Fprintf(&out, "... and %s more of the same kinds\n", units.Count(r.Omitted))
 	}
-	fmt.Fprintf(&out, "%s: %s, %s\n", plain.Text(r.File), units.Plural(r.count(Error), "error"), units.Plural(r.count(Warning), "warning"))
+	fmt.Fprintf(&out, "%s: %s, %s\n", termtext.Text(r.File), units.Plural(r.count(Error), "error"), units.Plural(r.count(Warning), "warning"))
 	return out.String()
 }

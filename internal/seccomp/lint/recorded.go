@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/needs"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/workload"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 const (

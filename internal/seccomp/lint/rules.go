@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -27,7 +27,7 @@ func (l *linter) spelling() {
 		for _, name := range entry.Names {
 			if !abi.Exists(name.Text) && !l.full(Warning, ruleUnknownName) {
 				l.add(Warning, ruleUnknownName, name.Place, "unknown syscall %.40q, which the runtimes skip%s",
-					name.Text, near.Hint(name.Text, known))
+					name.Text, suggest.Hint(name.Text, known))
 			}
 		}
 	}

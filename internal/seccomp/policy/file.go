@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/base/userfile"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
-	"github.com/ringtoll/ringtoll/internal/whole"
 )
 
 // A File is a profile as it is written.
@@ -63,7 +63,7 @@ type Selector struct {
 
 // Parse reads a profile, or the one inside a container's config.json. Its errors give the place.
 func Parse(data []byte) (*File, error) {
-	root, err := scan(whole.Text(data))
+	root, err := scan(userfile.Text(data))
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 )
 
 // A Runtime is the program that turns a profile into a filter.
@@ -79,7 +79,7 @@ func ParseCaps(names []string) ([]string, error) {
 		if !ok {
 			set = []string{"CAP_" + short}
 			if !slices.Contains(capabilities, set[0]) {
-				return nil, fmt.Errorf("unknown capability %.40q%s", name, near.Hint(set[0], capabilities))
+				return nil, fmt.Errorf("unknown capability %.40q%s", name, suggest.Hint(set[0], capabilities))
 			}
 		}
 		caps = append(caps, set...)

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/near"
+	"github.com/ringtoll/ringtoll/internal/base/suggest"
 )
 
 // MaxDepth is how deeply a file's arrays and objects may nest. A profile needs 5.
@@ -166,7 +166,7 @@ func (r *reader) object(v *value, required []string, optional ...string) {
 		i := slices.IndexFunc(known, func(key string) bool { return strings.EqualFold(key, child.key) })
 		switch {
 		case i < 0:
-			r.fail(child, "unknown key %.40q%s", child.key, suggest(child.key, known))
+			r.fail(child, "unknown key %.40q%s", child.key, didYouMean(child.key, known))
 			return
 		case seen[i]:
 			r.fail(child, "the key %q appears twice; keep one", known[i])
@@ -182,9 +182,9 @@ func (r *reader) object(v *value, required []string, optional ...string) {
 	}
 }
 
-func suggest(word string, known []string) string {
+func didYouMean(word string, known []string) string {
 	// Of SCMP_CMP_NEQ's two neighbours, the first in the alphabet means the opposite.
-	if names := near.Nearest(word, known); names != nil {
+	if names := suggest.Nearest(word, known); names != nil {
 		return "; did you mean " + strings.Join(names, " or ") + "?"
 	}
 	return "; use one of " + strings.Join(known, ", ")
@@ -217,7 +217,7 @@ func (r *reader) word(v *value, what string, known []string) int {
 	text := r.text(v)
 	i := slices.Index(known, text)
 	if i < 0 && r.err == nil {
-		r.fail(v, "unknown %s %.40q%s", what, text, suggest(text, known))
+		r.fail(v, "unknown %s %.40q%s", what, text, didYouMean(text, known))
 	}
 	return max(i, 0)
 }

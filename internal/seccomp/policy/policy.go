@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
-	"github.com/ringtoll/ringtoll/internal/units"
 )
 
 // MaxRules bounds the rules with conditions that a file's entries make, counted once for each name.

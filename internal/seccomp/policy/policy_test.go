@@ -11,7 +11,7 @@ import (
 	docker "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/meaning"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"

@@ -3,7 +3,7 @@ package policy
 import (
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 )
 

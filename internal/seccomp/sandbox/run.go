@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
-	"github.com/ringtoll/ringtoll/internal/target"
 )
 
 // A shell's status for a command that cannot run, and its offset for one that a signal ended.

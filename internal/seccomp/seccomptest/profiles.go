@@ -9,7 +9,7 @@ import (
 
 	docker "github.com/moby/profiles/seccomp"
 
-	"github.com/ringtoll/ringtoll/internal/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 )
 

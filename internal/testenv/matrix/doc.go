@@ -5,5 +5,5 @@
 //
 // Each guest has one CPU, so races between CPUs are left to the host's tests.
 // To try other tests, set RINGTOLL_MATRIX to PACKAGE or PACKAGE:PATTERN, such as
-// "internal/trace:TestErrno". To boot one kernel only, add -run /6.1-arm64.
+// "internal/report/trace:TestErrno". To boot one kernel only, add -run /6.1-arm64.
 package matrix

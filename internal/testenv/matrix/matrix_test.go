@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ringtoll/ringtoll/internal/plain"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 	"github.com/ringtoll/ringtoll/internal/testenv/guest"
 )
@@ -117,7 +117,7 @@ func machine(t *testing.T, kernel guest.Kernel, chosen []suite, fixtures []teste
 		}
 		m.Files[s.dir(t)] = s.dir(t)
 		m.Script += fmt.Sprintf("cd %s && /prebuilt/%s -test.v -test.short -test.parallel=1 -test.timeout=12m -test.run=%s 2>&1\necho \"status $?\"\necho %s\n",
-			plain.Shell(s.dir(t)), binary, plain.Shell(s.pattern()), plain.Shell(separator))
+			termtext.Shell(s.dir(t)), binary, termtext.Shell(s.pattern()), termtext.Shell(separator))
 	}
 	return m
 }

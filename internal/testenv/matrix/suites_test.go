@@ -14,7 +14,7 @@ func (s suite) pattern() string { return strings.Join(s.tests, "|") }
 // So eBPF runs the cases that depend most on the kernel or the architecture, and ptrace more.
 // Tests that only spin or stress are left out.
 var suites = []suite{
-	{"internal/collect/suite_test", []string{
+	{"internal/record/profiler/suite_test", []string{
 		// On both backends.
 		"NoCallOfTheLauncher", "ABIIsDecided", "HandledSignals", "SignalRaised", "CallsThatSeccompRefuses",
 		"UnknownCall", "RestartsAreNoErrors", "RingOperations", "FaultsMatch", "SecondThreadCallsExec",
@@ -29,8 +29,8 @@ var suites = []suite{
 		"RingtollInAPIDNamespace/ptrace", "EachImageAtOneAddress/ptrace", "BinaryChanges/ptrace", "FramesBetween/ptrace",
 		"StrippedProgram/ptrace", "PathInAnUntouchedPage/ptrace",
 	}},
-	{"internal/collect/stream", []string{"FileCallsAreDecoded", "NetworkCallsAreDecoded"}},
-	{"internal/collect/watch", []string{"CleanLoopPasses", "EachSinFails/./touch"}},
+	{"internal/record/stream", []string{"FileCallsAreDecoded", "NetworkCallsAreDecoded"}},
+	{"internal/record/watch", []string{"CleanLoopPasses", "EachSinFails/./touch"}},
 	{"uring", []string{"EachOperation", "IdleStream", "Fsync", "CloseTakes", "Depth", "FallsBack", "FileMatchesModel/batched"}},
 	{"hot", []string{
 		"CountIsExact$", "Blocking", "OtherThreads", "FaultsAreExact", "PanicAnd", "WhereSeccomp", "PinAnd", "Alloc",

@@ -1,0 +1,225 @@
+// Package follow runs a set of BPF programs on a target, and keeps track of its threads, their
+// code and their descriptors.
+//
+// The programs are built on the headers in bpf/, of which probe.c is the smallest use. They write
+// records to one ring. A single goroutine reads it, handles the records that the headers define,
+// and hands the others to the caller, so callbacks need no locks.
+package follow
+
+//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/observe"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+// A Config says what to run, on what, and who takes the results.
+type Config struct {
+	// Spec's tp_btf programs are all attached. Its iterators and perf_event programs are only loaded.
+	Spec    *ebpf.CollectionSpec
+	Target  target.Target
+	Options observe.Options
+	// Optional lists the tracepoints to do without on a kernel that lacks them. See Follower.Lacks.
+	Optional []string
+
+	// Prepare runs once the hooks are attached and before any task is followed, on a locked thread.
+	Prepare func(*Follower) error
+	// Launch, if it is not nil, starts the command in place of target.Launch, on the same thread.
+	Launch func() (pid int, err error)
+	// Record takes each of the program's own records, head included. It must not keep data.
+	Record func(kind uint32, thread *Thread, data []byte)
+	// Ended runs when a thread has ended or left the cgroup. It may be nil, as may the others.
+	Ended func(*Thread)
+	// Tick runs after each batch of records, and about a hundred times a second.
+	Tick func()
+}
+
+// A Follower is a set of programs at work on a target.
+type Follower struct {
+	Objects  *ebpf.Collection
+	Resolver *stacks.Resolver
+	// Started is when following began, and StartedNS the same on the programs' clock.
+	Started   time.Time
+	StartedNS int64
+	// PID is the launched command or the attached process, and 0 for a cgroup.
+	PID int
+
+	config  Config
+	lacking []string
+	hooks   []hook
+	ring    *ringbuf.Reader
+
+	threads   map[uint32]*Thread
+	processes map[uint32]*process
+
+	requests  chan func()
+	reading   sync.WaitGroup
+	readError error
+	done      chan struct{}
+	finish    func()
+}
+
+// Start loads and attaches the programs, then launches or adopts the target. An error that means
+// that eBPF cannot be used here at all is an *Unavailable.
+func Start(config Config) (*Follower, error) {
+	f := &Follower{
+		config:    config,
+		threads:   map[uint32]*Thread{},
+		processes: map[uint32]*process{},
+		requests:  make(chan func(), 1),
+		done:      make(chan struct{}),
+	}
+	f.finish = sync.OnceFunc(func() { close(f.done) })
+	if err := f.load(); err != nil {
+		return nil, err
+	}
+	f.Resolver = config.Options.NewResolver()
+	if err := f.begin(); err != nil {
+		f.Close()
+		return nil, err
+	}
+	// A running target's mappings come from /proc, and must be read before it can end.
+	if !config.Target.Launched() {
+		f.drain(new(ringbuf.Record))
+	}
+	f.reading.Go(f.read)
+	return f, nil
+}
+
+func (f *Follower) begin() (err error) {
+	// The programs know the thread that launches the command by its id.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	if f.ring, err = ringbuf.NewReader(f.Objects.Maps[probeMapRecords]); err != nil {
+		return fmt.Errorf("mapping the eBPF ring: %w", err)
+	}
+	f.ring.SetDeadline(time.Now()) // the reader never waits in the ring
+	// With no target set yet, this only tells the programs who we are.
+	if _, err := f.Iterate(probeProgFollowAdopt); err != nil {
+		return err
+	}
+	if err := f.attach(); err != nil {
+		return err
+	}
+	if f.config.Prepare != nil {
+		if err := f.config.Prepare(f); err != nil {
+			return err
+		}
+	}
+	f.Started, f.StartedNS = time.Now(), Now()
+	if f.config.Target.Launched() {
+		return f.launch()
+	}
+	return f.adopt()
+}
+
+func (f *Follower) launch() (err error) {
+	launching := f.Objects.Variables[probeVarLaunching]
+	if err := launching.Set(uint32(1)); err != nil {
+		return err
+	}
+	if f.config.Launch != nil {
+		f.PID, err = f.config.Launch()
+	} else {
+		f.PID, err = target.Launch(f.config.Target.Command, nil)
+	}
+	if err != nil {
+		return err
+	}
+	go func() {
+		// The command stays a zombie, so that its pid cannot be reused while anyone may signal it.
+		for errors.Is(unix.Waitid(unix.P_PID, f.PID, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		}
+		f.finish()
+	}()
+	return launching.Set(uint32(0))
+}
+
+// adoptionPasses bounds the search for tasks that were forked while their parents were being adopted.
+const adoptionPasses = 3
+
+func (f *Follower) adopt() error {
+	f.PID = f.config.Target.PID
+	if err := f.Objects.Variables[probeVarTargetPid].Set(uint32(f.PID)); err != nil {
+		return err
+	}
+	if err := f.Objects.Variables[probeVarAdopting].Set(uint32(1)); err != nil {
+		return err
+	}
+	var adopted uint32
+	for range adoptionPasses {
+		before := adopted
+		if _, err := f.Iterate(probeProgFollowAdopt); err != nil {
+			return err
+		}
+		if adopted = Value[uint32](f, probeVarLastSerial); adopted == before {
+			break
+		}
+	}
+	if adopted == 0 && f.PID != 0 && Value[uint64](f, probeVarLostTasks) == 0 {
+		return fmt.Errorf("process %d ended before it could be observed", f.PID)
+	}
+	return nil
+}
+
+// Done is closed once the target has ended, as live.Session describes.
+func (f *Follower) Done() <-chan struct{} { return f.done }
+
+// Reap returns the status of a launched command that has ended, and nil otherwise. Call it once.
+func (f *Follower) Reap() *int {
+	if !f.config.Target.Launched() {
+		return nil
+	}
+	var status syscall.WaitStatus
+	if pid, _ := syscall.Wait4(f.PID, &status, syscall.WNOHANG, nil); pid != f.PID {
+		return nil
+	}
+	return new(target.Status(status))
+}
+
+// Stop detaches the hooks and handles the records that are left. The maps can still be read, and
+// from now on the callbacks' data belongs to the caller. Call it once, and not during Do.
+func (f *Follower) Stop() error {
+	f.detach()
+	f.requests <- nil
+	f.reading.Wait()
+	return f.readError
+}
+
+// Close releases everything. It follows Stop.
+func (f *Follower) Close() {
+	f.detach()
+	if f.ring != nil {
+		f.ring.Close()
+	}
+	f.Objects.Close()
+	f.Resolver.Close()
+}
+
+// Now reads the clock that the programs use.
+func Now() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
+	return now.Nano()
+}
+
+// Value reads one of the programs' global variables. A wrong name or type is a bug, and panics.
+func Value[T any](f *Follower, name string) (value T) {
+	if err := f.Objects.Variables[name].Get(&value); err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,142 @@
+package follow
+
+import (
+	"bytes"
+	"unsafe"
+
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+// A Thread is a followed task, as of the record that is being handled.
+type Thread struct {
+	// Serial is unique within the recording.
+	Serial   uint32
+	PID, TID int
+	Name     string
+	// Trace is the stack that the thread last sent with send_stack.
+	Trace stacks.Trace
+	// Data is the caller's.
+	Data any
+
+	process     *process
+	goroutine   stacks.Goroutine // goes with the next stack
+	descriptors map[uint32]openFile
+}
+
+// A process is an address space. Its threads share it, and exec replaces its contents.
+type process struct{ space *stacks.Space }
+
+// Space returns the thread's address space.
+func (t *Thread) Space() *stacks.Space { return t.process.space }
+
+// Descriptor names the descriptor that the thread has just sent with send_descriptor.
+func (t *Thread) Descriptor(fd int) descriptor.Object {
+	if file := t.descriptors[uint32(fd)%rememberedFiles]; file.fd == uint32(fd) {
+		return file.object
+	}
+	return descriptor.Object{}
+}
+
+// Threads returns the live threads by serial. Use it only where the callbacks run.
+func (f *Follower) Threads() map[uint32]*Thread { return f.threads }
+
+// ThreadOf returns the thread that a record is about, for records that an iterator wrote.
+func (f *Follower) ThreadOf(record []byte) *Thread {
+	head := As[probeRecordHead](record)
+	thread := f.threads[head.Serial]
+	if thread == nil {
+		thread = &Thread{Serial: head.Serial, process: f.processOf(head)}
+		f.threads[head.Serial] = thread
+	}
+	thread.PID, thread.TID = int(head.Pid), int(head.Tid)
+	if name := CString(head.Name[:]); string(name) != thread.Name {
+		thread.Name = string(name)
+	}
+	return thread
+}
+
+// processOf falls back on /proc for a process whose birth was not seen.
+func (f *Follower) processOf(head *probeRecordHead) *process {
+	known := f.processes[head.Process]
+	if known == nil {
+		// A leader that has exited has no mappings, but its other threads do.
+		space, err := f.Resolver.SpaceOf(int(head.Tid))
+		if err != nil {
+			space = f.Resolver.NewSpace(int(head.Pid))
+		}
+		known = &process{space}
+		f.processes[head.Process] = known
+	}
+	return known
+}
+
+func (f *Follower) handle(data []byte) {
+	head := As[probeRecordHead](data)
+	kind := probeRecordKind(head.Kind)
+	if kind == probeRecordKindRECORD_FORKED && head.Detail != head.Process {
+		f.forkProcess(head)
+	}
+	thread := f.ThreadOf(data)
+	switch kind {
+	case probeRecordKindRECORD_ADOPTED, probeRecordKindRECORD_FORKED:
+	case probeRecordKindRECORD_EXECED:
+		thread.process.space = f.Resolver.NewSpace(thread.PID)
+		f.processes[head.Process] = thread.process
+	case probeRecordKindRECORD_MAPPED:
+		thread.Space().Map(mappingOf(As[probeMappingRecord](data)))
+	case probeRecordKindRECORD_GOROUTINE:
+		thread.goroutine = goroutineOf(data)
+	case probeRecordKindRECORD_STACK:
+		thread.unwind(data)
+	case probeRecordKindRECORD_DESCRIPTOR:
+		thread.remember(As[probeDescriptorRecord](data))
+	case probeRecordKindRECORD_ENDED:
+		delete(f.threads, head.Serial)
+		if processEnded := head.Detail != 0; processEnded {
+			delete(f.processes, head.Process)
+		}
+		if f.config.Ended != nil {
+			f.config.Ended(thread)
+		}
+	default:
+		f.config.Record(head.Kind, thread, data)
+	}
+}
+
+func (f *Follower) forkProcess(head *probeRecordHead) {
+	if parent := f.processes[head.Detail]; parent != nil {
+		f.processes[head.Process] = &process{parent.space.Fork(int(head.Pid))}
+	} else {
+		f.processes[head.Process] = &process{f.Resolver.NewSpace(int(head.Pid))}
+	}
+}
+
+func (t *Thread) unwind(data []byte) {
+	record := As[probeStackRecord](data)
+	stack := data[unsafe.Sizeof(*record):][record.Skip:]
+	t.Trace = t.Space().Unwind(&stacks.Sample{
+		Regs:      stacks.RegsFromWords(record.Registers[:]),
+		Compat:    record.Compat != 0,
+		InSyscall: record.InSyscall != 0,
+		Stack:     stack[:min(len(stack), int(record.Size))],
+		Goroutine: t.goroutine,
+	})
+	t.goroutine = stacks.Goroutine{}
+}
+
+func mappingOf(record *probeMappingRecord) stacks.Mapping {
+	mapping := stacks.Mapping{Start: record.Start, End: record.End, Offset: record.Offset, Inode: record.Inode}
+	if isVDSO := record.Head.Detail != 0; isVDSO {
+		mapping.Path = "[vdso]"
+	} else if record.Inode != 0 {
+		mapping.Path = pathOf(record.Path.Bytes[:record.Path.Size], record.Path.Whole != 0)
+	}
+	return mapping
+}
+
+// CString returns what precedes the first zero byte.
+func CString(field []byte) []byte {
+	text, _, _ := bytes.Cut(field, []byte{0})
+	return text
+}

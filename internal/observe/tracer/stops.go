@@ -1,0 +1,153 @@
+package tracer
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+)
+
+// A Signal is one delivery. Code is its si_code.
+type Signal struct {
+	Number, Code int
+	TimeNS       int64
+}
+
+// handle deals with one report of wait4, and lets the task go on.
+func (t *Tracer) handle(stop *stop) {
+	tid, status := stop.tid, stop.status
+	task := t.tasks[tid]
+	if !status.Stopped() {
+		t.reaped(tid, task, status)
+		return
+	}
+	event, signal := int(status>>16), status.StopSignal()
+	if event == unix.PTRACE_EVENT_EXEC {
+		task = t.survivorOfExec(tid)
+	}
+	if task == nil {
+		// A new task can stop before its parent says that it made one, or the parent can be killed first.
+		task = t.adopt(tid, false)
+	}
+
+	task.listening = false
+	switch {
+	case signal == syscallStop:
+		t.atSyscall(task)
+	case event == 0:
+		t.atSignal(task, signal)
+		resume(unix.PTRACE_SYSCALL, tid, signal)
+		return
+	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
+		// The process is stopped by job control, and stays so until SIGCONT.
+		t.atFirstStop(task, false)
+		t.endCall(task)
+		task.listening = true
+		resume(unix.PTRACE_LISTEN, tid, 0)
+		return
+	case event == unix.PTRACE_EVENT_STOP:
+		t.atFirstStop(task, true)
+	case event == unix.PTRACE_EVENT_EXEC:
+		t.atExec(task)
+	case event == unix.PTRACE_EVENT_EXIT:
+		t.endCall(task)
+		task.readStat()
+		task.Exited = true
+	default:
+		child, _ := unix.PtraceGetEventMsg(tid) // 0 if the task was killed meanwhile
+		task.call.forked, stop.child = true, int(child)
+	}
+	resume(unix.PTRACE_SYSCALL, tid, 0)
+}
+
+// atFirstStop repairs what the attach did to the call that a task was asleep in.
+func (t *Tracer) atFirstStop(task *Task, byAttach bool) {
+	if task.attached {
+		return
+	}
+	task.attached = true
+	var regs registers
+	var info syscallInfo
+	if regs.read(task.TID) != nil || info.read(task.TID) != nil {
+		return
+	}
+	task.resumed = regs.interruptedCall()
+	if byAttach && t.syscall(conventionOf(info.arch, task.resumed), task.resumed).role == waits {
+		regs.undoEINTR(task.TID)
+	}
+}
+
+func (t *Tracer) atSignal(task *Task, signal unix.Signal) {
+	if status, _ := readStatus(task.TID); status.ignores(signal) {
+		t.hideInterruption(task)
+		return
+	}
+	task.call.InterruptedBy = int(signal)
+	t.endCall(task)
+	t.deliver(task, signal, signalCode(task.TID))
+}
+
+func (t *Tracer) deliver(task *Task, signal unix.Signal, code int) {
+	task.process.lastSignal = signal
+	if t.hooks.Signal != nil {
+		t.hooks.Signal(task, Signal{int(signal), code, t.now()})
+	}
+}
+
+// survivorOfExec returns the task that called exec, which now has the id of its process.
+func (t *Tracer) survivorOfExec(pid int) *Task {
+	former, err := unix.PtraceGetEventMsg(pid)
+	task := t.tasks[int(former)]
+	if err != nil || task == nil || task.TID == pid {
+		return t.tasks[pid]
+	}
+	// No wait4 ever reports the end of the first thread.
+	if first := t.tasks[pid]; first != nil {
+		first.Exited = true
+		t.end(first)
+	}
+	delete(t.tasks, task.TID)
+	task.TID, t.tasks[pid] = pid, task
+	return task
+}
+
+func (t *Tracer) atExec(task *Task) {
+	clear(task.process.descriptors)
+	if t.resolver != nil {
+		task.process.space = t.resolver.NewSpace(task.PID)
+		task.readMappings()
+	}
+	task.readStat()
+	t.warnOfLostPrivileges(task)
+}
+
+func (t *Tracer) warnOfLostPrivileges(task *Task) {
+	if unix.Geteuid() == 0 {
+		return
+	}
+	var file unix.Stat_t
+	if unix.Stat(taskPath(task.TID, "exe"), &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+		t.warn("%s is set-user-ID or set-group-ID, and under ptrace runs without those privileges; run ringtoll as root", task.Name)
+	}
+}
+
+func (t *Tracer) reaped(tid int, task *Task, status unix.WaitStatus) {
+	if task != nil {
+		task.Exited = true
+		// The SIGSYS of a seccomp filter that kills passes no tracer. SIGKILL is never delivered.
+		if status.Signal() == unix.SIGSYS && task.process.threads == 1 && task.process.lastSignal != unix.SIGSYS {
+			t.endCall(task)
+			t.deliver(task, status.Signal(), 0)
+		}
+		t.end(task)
+	}
+	t.noteExitStatus(tid, status)
+}
+
+func (t *Tracer) noteExitStatus(tid int, status unix.WaitStatus) {
+	if t.target.Launched() && tid == t.report.PID && t.report.ExitStatus == nil {
+		t.report.ExitStatus = new(target.Status(syscall.WaitStatus(status)))
+		t.markDone()
+	}
+}

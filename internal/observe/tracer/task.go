@@ -1,0 +1,171 @@
+package tracer
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+// A Task is one traced thread. It may be used only within a hook or Tracer.Do.
+type Task struct {
+	// TID changes when a thread other than the first calls exec.
+	PID, TID int
+	Name     string
+	Exited   bool
+	// Data is the hooks' own.
+	Data any
+
+	tracer  *Tracer
+	process *process
+	// faultsBefore is what the kernel had counted when the tracing began.
+	faults, faultsBefore profile.Faults
+
+	call      Call
+	phase     phase
+	stackUsed int
+	// attached is false until the first stop. resumed is the call that the attach cut short.
+	attached bool
+	resumed  int
+	// listening says that job control has stopped the task.
+	listening bool
+	// renaming is the task whose comm file this one has opened.
+	renaming *Task
+}
+
+// A process is what the threads of one share.
+type process struct {
+	threads int
+	space   *stacks.Space
+	// remapped says that space may lack code which was mapped since it was read.
+	remapped    bool
+	descriptors map[int]descriptor.Object
+	lastSignal  unix.Signal
+}
+
+// adopt makes the Task for a traced thread. For one that was running before, earlier faults do not count.
+func (t *Tracer) adopt(tid int, wasRunning bool) *Task {
+	status, present := readStatus(tid)
+	if !present {
+		status.pid = tid
+		t.miss("/proc does not show the traced tasks, so their names, faults and lines are missing")
+	}
+	t.report.SeccompFilters = max(t.report.SeccompFilters, status.filters)
+	task := &Task{PID: status.pid, TID: tid, tracer: t, process: t.processes[status.pid], resumed: -1, attached: !wasRunning}
+	task.Name, task.faults, _ = parseStat(readTaskFile(tid, "stat", make([]byte, 512)))
+	if wasRunning {
+		task.faultsBefore = task.faults
+	}
+	if task.process == nil {
+		task.process = &process{descriptors: map[int]descriptor.Object{}}
+		t.processes[task.PID] = task.process
+		if parent := t.processes[status.parent]; parent != nil && parent.space != nil && !wasRunning {
+			task.process.space = parent.space.Fork(task.PID)
+		} else if t.resolver != nil {
+			task.process.space = t.resolver.NewSpace(task.PID)
+		}
+		task.readMappings()
+	}
+	task.process.threads++
+	t.tasks[tid] = task
+	if t.hooks.Begin != nil {
+		t.hooks.Begin(task)
+	}
+	return task
+}
+
+func (t *Tracer) end(task *Task) {
+	t.endCall(task)
+	if t.hooks.End != nil {
+		t.hooks.End(task)
+	}
+	delete(t.tasks, task.TID)
+	if task.process.threads--; task.process.threads == 0 {
+		delete(t.processes, task.PID)
+	}
+	task.process, task.renaming = nil, nil
+}
+
+// readStat brings the name and the faults up to date, if the task is still there.
+func (task *Task) readStat() {
+	if task.process == nil || task.Exited {
+		return
+	}
+	name, faults, ok := parseStat(readTaskFile(task.TID, "stat", make([]byte, 512)))
+	if !ok {
+		return
+	}
+	task.faults = profile.Faults{Minor: max(faults.Minor, task.faults.Minor), Major: max(faults.Major, task.faults.Major)}
+	if name != task.Name {
+		task.Name = name
+		if rename := task.tracer.hooks.Rename; rename != nil {
+			rename(task)
+		}
+	}
+}
+
+// Faults returns the task's page faults since the tracing began, as the kernel counts them now.
+// It takes some microseconds, and also finds a new name that something outside the target gave the task.
+func (task *Task) Faults() profile.Faults {
+	task.readStat()
+	return profile.Faults{Minor: task.faults.Minor - task.faultsBefore.Minor, Major: task.faults.Major - task.faultsBefore.Major}
+}
+
+func (task *Task) readMappings() {
+	p := task.process
+	if p.space == nil {
+		return
+	}
+	p.remapped = false
+	if err := p.space.Refresh(); errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) {
+		task.tracer.warn("%s hides its memory from its owner (it is not dumpable), so its lines need root", task.Name)
+	}
+}
+
+// Stack unwinds the task within Enter, Exit or Signal, and returns the zero Trace where it
+// cannot. By Exit, a successful exec has left no stack.
+func (task *Task) Stack() stacks.Trace {
+	var regs registers
+	if task.process.space == nil || task.call.Launch && task.phase != outside || regs.read(task.TID) != nil {
+		return stacks.Trace{}
+	}
+	sample := &task.tracer.sample
+	*sample = stacks.Sample{Regs: stacks.RegsFromWords(regs[:]), Compat: regs.compat(), InSyscall: task.phase != outside, Memory: task}
+	// One read of as much as the last stack needed is cheaper than a read for each page.
+	n, _ := task.ReadAt(task.tracer.stack[:min(task.stackUsed, len(task.tracer.stack))], int64(sample.Regs.SP))
+	sample.Stack = task.tracer.stack[:n]
+	trace := task.unwind(sample)
+	task.stackUsed = trace.Used
+	return trace
+}
+
+func (task *Task) unwind(sample *stacks.Sample) stacks.Trace {
+	trace := task.process.space.Unwind(sample)
+	if trace.Unmapped && task.process.remapped {
+		task.readMappings()
+		trace = task.process.space.Unwind(sample)
+	}
+	return trace
+}
+
+// ReadAt reads the task's memory.
+func (task *Task) ReadAt(into []byte, addr int64) (int, error) {
+	return Memory(task.TID).ReadAt(into, addr)
+}
+
+// Descriptor names one of the task's descriptors as it is now.
+func (task *Task) Descriptor(fd int) (descriptor.Object, bool) {
+	if fd < 0 {
+		return descriptor.Object{}, false
+	}
+	object, ok := task.process.descriptors[fd]
+	if !ok {
+		if object, ok = task.tracer.descriptors.Lookup(task.TID, fd); ok {
+			task.process.descriptors[fd] = object
+		}
+	}
+	return object, ok
+}

@@ -1,0 +1,102 @@
+package ebpf
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+func (s *session) assemble(now int64) (*profile.Profile, error) {
+	f := s.follower
+	if s.sweepError != nil {
+		return nil, s.sweepError
+	}
+	if err := s.sweep(f.Threads()); err != nil {
+		return nil, err
+	}
+	var live []profile.Thread
+	unlisted := 0
+	names := s.irqNames()
+	for _, serial := range slices.Sorted(maps.Keys(f.Threads())) {
+		thread := f.Threads()[serial]
+		live = append(live, s.threadRow(thread, names))
+		if thread.TID == 0 {
+			unlisted++
+		}
+	}
+
+	p := &profile.Profile{
+		Backend: profile.BackendEBPF,
+		Target: profile.Target{
+			Name: s.target.Name, PID: f.PID, Launched: s.target.Launched(), SeccompFilters: s.seccompFilters,
+		},
+		Started: f.Started, DurationNS: now - f.StartedNS,
+		Sites: s.sites.List(), Timeline: s.timeline.List(), ThrottledNS: s.throttle.Since(),
+	}
+	p.Threads, p.Totals = s.threads.List(live)
+	s.labelEstimates(p)
+
+	losses := s.losses(unlisted)
+	p.Complete = len(losses) == 0
+	p.Warnings = slices.Concat([]string{}, losses, s.caveats(p), s.notes, f.Warnings(), s.sites.Warnings(), s.threads.Warnings())
+	return p, nil
+}
+
+// labelEstimates marks the sites that may have lost a crossing to sampling. A site's own samples
+// cannot tell: all of them may stand for one crossing each, with its last few skipped.
+func (s *session) labelEstimates(p *profile.Profile) {
+	unexplained, sampled := map[string]int64{}, map[string]bool{}
+	for _, call := range p.Totals.Syscalls {
+		unexplained[call.Name] += call.Count
+	}
+	for i := range p.Sites {
+		if site := &p.Sites[i]; site.Kind == profile.KindSyscall {
+			unexplained[site.Name] -= site.Count
+			sampled[site.Name] = sampled[site.Name] || site.Estimated
+		}
+	}
+	_, skipped := s.crossings()
+	lost := follow.Value[uint64](s.follower, profilerVarLostSamples) > 0
+	for i := range p.Sites {
+		site := &p.Sites[i]
+		switch {
+		case site.Kind == profile.KindFault || site.Kind == profile.KindSwitch && site.Name == "fault":
+			site.Estimated = site.Estimated || lost || skipped[profilerCrossingCROSSING_FAULT] > 0
+		case site.Kind == profile.KindSignal:
+			site.Estimated = site.Estimated || lost || skipped[profilerCrossingCROSSING_SIGNAL] > 0
+		case lost || skipped[profilerCrossingCROSSING_SYSCALL] > 0:
+			site.Estimated = site.Estimated || sampled[site.Name] || unexplained[site.Name] != 0
+		}
+	}
+}
+
+// losses lists the reasons for which a total may be short.
+func (s *session) losses(unlisted int) []string {
+	losses := s.follower.Losses()
+	if n := follow.Value[uint64](s.follower, profilerVarLostEvents); n > 0 {
+		losses = append(losses, fmt.Sprintf("a kernel table was full: %s of errnos, interrupts or signals lost", units.Plural(n, "count")))
+	}
+	if n := follow.Value[uint64](s.follower, profilerVarLostSummaries); n > 0 {
+		losses = append(losses, fmt.Sprintf("the faults, switches and times of %s were lost", units.Plural(n, "ended thread")))
+	}
+	if unlisted > 0 {
+		losses = append(losses, fmt.Sprintf("the faults, switches and times of %s outside ringtoll's PID namespace are missing",
+			units.Plural(unlisted, "live thread")))
+	}
+	return losses
+}
+
+// caveats lists what weakens the detail beneath totals that still add up.
+func (s *session) caveats(p *profile.Profile) (caveats []string) {
+	if n := p.Totals.Syscall(profile.OtherSyscalls).Count; n > 0 {
+		caveats = append(caveats, fmt.Sprintf("a kernel table was full: %s shown as %s", units.Plural(n, "call"), profile.OtherSyscalls))
+	}
+	if n := follow.Value[uint64](s.follower, profilerVarLostSamples); n > 0 {
+		caveats = append(caveats, fmt.Sprintf("%s came faster than ringtoll could read, so the lines' counts are short", units.Plural(n, "sample")))
+	}
+	return caveats
+}

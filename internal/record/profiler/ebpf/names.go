@@ -1,0 +1,80 @@
+package ebpf
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf/btf"
+
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+const ringTracepoint = "io_uring_submit_req"
+
+// optionalHooks are the tracepoints that a kernel may lack, with the figure that each costs.
+var optionalHooks = []struct {
+	tracepoints []string
+	loss        string
+}{
+	{[]string{"local_timer_entry", "local_timer_exit"}, "timer interrupts are not counted"},
+	{[]string{"reschedule_entry", "reschedule_exit"}, "reschedule IPIs are not counted"},
+	{[]string{"call_function_entry", "call_function_exit", "call_function_single_entry", "call_function_single_exit"},
+		"call-function IPIs are not counted"},
+	{[]string{"tlb_flush"}, "TLB shootdowns count as call-function IPIs"},
+	{[]string{"ipi_entry"}, "the kinds of IPI are not told apart"},
+	{[]string{ringTracepoint}, "io_uring's operations are not counted"},
+}
+
+func optionalTracepoints() (all []string) {
+	for _, hook := range optionalHooks {
+		all = append(all, hook.tracepoints...)
+	}
+	return all
+}
+
+func lackingNotes(f *follow.Follower) (notes []string) {
+	for _, hook := range optionalHooks {
+		if at := slices.IndexFunc(hook.tracepoints, f.Lacks); at >= 0 {
+			notes = append(notes, fmt.Sprintf("%s: this kernel lacks the tracepoint %s", hook.loss, hook.tracepoints[at]))
+		}
+	}
+	return notes
+}
+
+func interruptName(kind profilerEventKind, number uint32, irqNames map[uint32]string) string {
+	switch kind {
+	case profilerEventKindEVENT_TIMER:
+		return profile.InterruptTimer
+	case profilerEventKindEVENT_RESCHEDULE:
+		return profile.InterruptReschedule
+	case profilerEventKindEVENT_CALL_FUNCTION:
+		return profile.InterruptCallFunction
+	case profilerEventKindEVENT_TLB_SHOOTDOWN:
+		return profile.InterruptTLBShootdown
+	case profilerEventKindEVENT_SOFTIRQ:
+		return follow.SoftIRQName(number)
+	}
+	return follow.IRQName(number, irqNames[number])
+}
+
+// ringOps asks the kernel for its own names, as each release adds operations.
+var ringOps = sync.OnceValue(func() map[uint64]string {
+	names := map[uint64]string{}
+	var ops *btf.Enum
+	if kernel, err := btf.LoadKernelSpec(); err == nil && kernel.TypeByName("io_uring_op", &ops) == nil {
+		for _, op := range ops.Values {
+			names[op.Value] = strings.ToLower(strings.TrimPrefix(op.Name, "IORING_OP_"))
+		}
+	}
+	return names
+})
+
+func ringOpName(opcode uint32) string {
+	if name, ok := ringOps()[uint64(opcode)]; ok {
+		return name
+	}
+	return fmt.Sprint("op_", opcode)
+}

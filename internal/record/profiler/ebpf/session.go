@@ -1,0 +1,171 @@
+// Package ebpf is the backend that counts in the kernel and samples stacks.
+//
+// Totals live in kernel tables, with a row for each thread and call, so they are exact however far
+// behind the reader is. Only the sites depend on samples, which bpf/sampler.h chooses.
+package ebpf
+
+//go:generate sh ../../../observe/follow/bpf2go.sh -type own_record -type event_kind -type crossing -type shape_flag -type call_record -type trap_record -type summary_record profiler bpf/profiler.c
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/observe"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/record/tally"
+)
+
+// A session's fields below follower belong to the follower's callbacks until it stops.
+type session struct {
+	mutex    sync.Mutex // orders Snapshot and Stop
+	stopped  atomic.Bool
+	target   target.Target
+	follower *follow.Follower
+
+	cost     hookCost
+	notes    []string
+	sites    *tally.Sites
+	threads  tally.Threads
+	timeline tally.Timeline
+	throttle *target.Throttle
+	// ended holds the threads whose rows are still in the kernel's tables.
+	ended          []*follow.Thread
+	swept, marked  time.Time
+	seccompFilters int
+	sweepError     error
+}
+
+// Start begins recording. An error that means that eBPF cannot be used is a *follow.Unavailable.
+func Start(t target.Target, options observe.Options) (live.Session, error) {
+	spec, err := loadProfiler()
+	if err != nil {
+		return nil, err
+	}
+	return start(spec, t, options)
+}
+
+func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) (live.Session, error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, fmt.Errorf("counting CPUs: %w", err)
+	}
+	spec.Maps[profilerMapCpuStates].MaxEntries = uint32(cpus)
+	// One reader serves all CPUs, so on a large host each of them samples less.
+	sampleGap := uint64(time.Millisecond) * uint64(max(1, cpus/4))
+	err = errors.Join(
+		spec.Variables[profilerVarSampleGapNs].Set(sampleGap),
+		spec.Variables[profilerVarLog2Of].Set(log2Table(spec.Variables[profilerVarLog2Of].Size())),
+		spec.Variables[profilerVarShapes].Set(follow.CallTable(shapeOf)))
+	if err != nil {
+		return nil, err
+	}
+
+	s := &session{target: t, threads: tally.Threads{Live: options.Live}}
+	unobserved := timeEmptyCall(nil)
+	_, err = follow.Start(follow.Config{
+		Spec: spec, Target: t, Options: options, Optional: optionalTracepoints(),
+		Prepare: func(f *follow.Follower) error { return s.prepare(f, unobserved) },
+		Record:  s.record, Ended: s.threadEnded, Tick: s.tick,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) prepare(f *follow.Follower, unobservedNS int64) error {
+	s.follower, s.sites = f, tally.NewSites(f.Resolver)
+	s.throttle = s.target.WatchThrottle()
+	s.notes = lackingNotes(f)
+	err := f.AttachSoftwareEvent(profilerProgOnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN)
+	if err == nil {
+		err = f.AttachSoftwareEvent(profilerProgOnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ)
+	}
+	if err != nil {
+		s.notes = append(s.notes, fmt.Sprintf("faults have totals but no lines (%v)", err))
+	}
+	s.cost, err = calibrate(f, unobservedNS)
+	return err
+}
+
+func log2Table(size uint32) []uint8 {
+	table := make([]uint8, size)
+	for ns := range table {
+		table[ns] = uint8(profile.LatencyBucket(int64(ns)))
+	}
+	return table
+}
+
+// shape is struct shape of bpf/syscalls.h.
+type shape struct{ FD, Path, Pointed, Flags uint8 }
+
+func shapeOf(_ abi.ABI, name string) shape {
+	call := tally.Shape(name)
+	var flags profilerShapeFlag
+	switch name {
+	case "select", "_newselect", "pselect6", "pselect6_time64", "ppoll", "ppoll_time64":
+		flags = profilerShapeFlagSHAPE_OVERWRITES_POINTED
+	}
+	if call.Reads {
+		flags |= profilerShapeFlagSHAPE_READS
+	}
+	if call.Writes {
+		flags |= profilerShapeFlagSHAPE_WRITES
+	}
+	return shape{uint8(call.FD + 1), uint8(call.Path + 1), uint8(call.Pointed + 1), uint8(flags)}
+}
+
+func (s *session) Done() <-chan struct{} { return s.follower.Done() }
+
+var errStopped = errors.New("the recording has ended")
+
+func (s *session) Snapshot() (p *profile.Profile, err error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.stopped.Load() {
+		return nil, errStopped
+	}
+	s.follower.Do(func() {
+		var live []byte
+		if live, err = s.follower.Iterate(profilerProgListThreads); err == nil {
+			s.noteLive(live, false)
+			p, err = s.assemble(follow.Now())
+		}
+	})
+	return p, err
+}
+
+func (s *session) Stop() (*profile.Profile, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.stopped.Swap(true) {
+		return nil, errStopped
+	}
+	defer s.follower.Close()
+
+	s.follower.Freeze()
+	end := follow.Now()
+	status := s.follower.Reap()
+	// While the hooks are attached, a thread is either listed here or reports its own end.
+	live, err := s.follower.Iterate(profilerProgListThreads)
+	if err = errors.Join(err, s.follower.Stop()); err != nil {
+		return nil, err
+	}
+	s.noteLive(live, true)
+	s.markTimeline(end)
+	p, err := s.assemble(end)
+	if err == nil {
+		p.Target.ExitStatus = status
+	}
+	return p, err
+}

@@ -1,0 +1,300 @@
+package stream
+
+//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type own_record -type call -type plan -type call_record -type piece_record -type trap_record -type named_record -type pending_record stream bpf/stream.c
+
+import (
+	"errors"
+	"slices"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/tracer"
+	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+// An ebpfStream's fields belong to the follower's callbacks until it stops.
+type ebpfStream struct {
+	Config
+	follower   *follow.Follower
+	signatures map[callID]*trace.Signature
+	call       trace.Call
+	begun      bool
+	// lastUnwanted is the key that the kernel was last told to drop.
+	lastUnwanted uint64
+	// lost is how many of the kernel's losses the printer has been told of.
+	lost uint64
+	// lastNS is when the last event ended, and busy says that one came since the last tick.
+	lastNS int64
+	busy   bool
+}
+
+type callID struct {
+	abi uint8
+	nr  int32
+}
+
+// pieces holds what a thread has sent ahead of its next call.
+type pieces struct {
+	memory      [6][]byte
+	descriptors [6]descriptor.Object
+}
+
+// StartEBPF traces with eBPF, which filters in the kernel. An error that means that eBPF cannot be
+// used is a *follow.Unavailable.
+func StartEBPF(config Config) (Stream, error) {
+	s := &ebpfStream{Config: config, signatures: map[callID]*trace.Signature{}}
+	spec, err := loadStream()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.configure(spec); err != nil {
+		return nil, err
+	}
+	_, err = follow.Start(follow.Config{
+		Spec: spec, Target: config.Target, Options: config.Options, Prepare: s.prepare, Record: s.record, Tick: s.tick,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
+	f := s.Filter
+	if f.Signals == 0 {
+		delete(spec.Programs, streamProgOnSignal)
+	}
+	if !f.Faults {
+		delete(spec.Programs, streamProgOnMinorFault)
+		delete(spec.Programs, streamProgOnMajorFault)
+	}
+	plans := follow.CallTable(s.plan)
+	plans[len(plans)-1].Selected = oneIf(f.SelectsUnnamed())
+	return errors.Join(
+		spec.Variables[streamVarPlans].Set(plans),
+		spec.Variables[streamVarSlowerThanNs].Set(uint64(f.SlowerThan)),
+		spec.Variables[streamVarShownSignals].Set(f.Signals),
+		spec.Variables[streamVarOnlyFailed].Set(f.Failed),
+		spec.Variables[streamVarOnlySuccessful].Set(f.Successful),
+		spec.Variables[streamVarWithStacks].Set(f.Stacks),
+		spec.Variables[streamVarByPath].Set(len(f.Paths) > 0))
+}
+
+func oneIf(condition bool) uint8 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (s *ebpfStream) plan(convention abi.ABI, name string) (plan streamPlan) {
+	signature := s.signature(convention, name)
+	if signature == nil {
+		return plan
+	}
+	plan.Selected, plan.ReturnsFd, plan.ClosesFd = 1, oneIf(signature.ReturnsFD), oneIf(signature.ClosesFD)
+	plan.OnlyDescriptor = oneIf(len(signature.FDs) == 1 && !signature.ReturnsFD && !signature.HasPath())
+	for i, arg := range signature.FDs {
+		plan.Fds[i] = uint8(arg + 1)
+	}
+	for i, f := range signature.Fetches {
+		planned := &plan.Fetches[i]
+		planned.Arg, planned.Extent, planned.Size = uint8(f.Arg), uint8(f.Extent), uint32(f.Size)
+		planned.Output, planned.Early = oneIf(f.Output), oneIf(f.Early)
+		if f.Early {
+			plan.EarlyArg = uint8(f.Arg + 1)
+		}
+	}
+	return plan
+}
+
+func (s *ebpfStream) prepare(f *follow.Follower) error {
+	s.follower = f
+	if !s.Filter.Faults {
+		return nil
+	}
+	return errors.Join(
+		f.AttachSoftwareEvent(streamProgOnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN),
+		f.AttachSoftwareEvent(streamProgOnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+}
+
+func (s *ebpfStream) Done() <-chan struct{} { return s.follower.Done() }
+
+func (s *ebpfStream) Stop() (Outcome, error) {
+	f := s.follower
+	defer f.Close()
+	f.Freeze()
+	end, status := follow.Now(), f.Reap()
+	pending, err := f.Iterate(streamProgListPending)
+	if err = errors.Join(err, f.Stop()); err == nil {
+		s.noteLost(follow.Value[uint64](f, streamVarLostEvents))
+		s.printPending(pending, end)
+	}
+	warnings := f.Losses()
+	if s.Filter.Stacks {
+		warnings = append(warnings, f.Warnings()...)
+	}
+	return s.outcome(f.PID, status, warnings), err
+}
+
+func piecesOf(thread *follow.Thread) *pieces {
+	if thread.Data == nil {
+		thread.Data = &pieces{}
+	}
+	return thread.Data.(*pieces)
+}
+
+func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
+	switch streamOwnRecord(kind) {
+	case streamOwnRecordRECORD_PIECE:
+		record := follow.As[streamPieceRecord](data)
+		kept := &piecesOf(thread).memory[record.Head.Detail]
+		if *kept == nil {
+			*kept = []byte{}
+		}
+		*kept = append((*kept)[:0], data[unsafe.Sizeof(*record):][:record.Size]...)
+	case streamOwnRecordRECORD_NAMED:
+		record := follow.As[streamNamedRecord](data)
+		piecesOf(thread).descriptors[record.Head.Detail] = thread.Descriptor(int(record.Fd))
+	case streamOwnRecordRECORD_CALL:
+		s.printCall(thread, follow.As[streamCallRecord](data))
+	case streamOwnRecordRECORD_SIGNAL:
+		record := follow.As[streamTrapRecord](data)
+		s.Printer.Signal(&trace.Signal{Event: s.trap(thread, record), Number: int(record.Head.Detail), Code: int(record.Code)})
+	case streamOwnRecordRECORD_FAULT:
+		record := follow.As[streamTrapRecord](data)
+		s.Printer.Fault(&trace.Fault{Event: s.trap(thread, record), Address: record.Address, Major: record.Head.Detail != 0})
+	}
+}
+
+// tick reports a loss after which the target has gone quiet.
+func (s *ebpfStream) tick() {
+	if !s.busy {
+		s.noteLost(follow.Value[uint64](s.follower, streamVarLostEvents))
+		s.Printer.Lost(s.lastNS, 0)
+	}
+	s.busy = false
+}
+
+// noteLost precedes every use of the printer.
+func (s *ebpfStream) noteLost(total uint64) {
+	if !s.begun {
+		s.Printer.Begin(s.follower.Started, s.follower.Resolver.Frames)
+		s.begun = true
+	}
+	if total > s.lost {
+		s.Printer.Lost(s.lastNS, int64(total-s.lost))
+		s.lost = total
+	}
+}
+
+func (s *ebpfStream) event(thread *follow.Thread, time uint64, hasStack bool) trace.Event {
+	event := trace.Event{PID: thread.PID, TID: thread.TID, Thread: thread.Name, TimeNS: int64(time) - s.follower.StartedNS}
+	if hasStack {
+		event.Stack = thread.Trace.ID
+	}
+	s.lastNS, s.busy = event.TimeNS, true
+	return event
+}
+
+func (s *ebpfStream) trap(thread *follow.Thread, record *streamTrapRecord) trace.Event {
+	s.noteLost(record.LostBefore)
+	return s.event(thread, record.Time, record.HasStack != 0)
+}
+
+// decode returns nil for a call that is not shown.
+func (s *ebpfStream) decode(thread *follow.Thread, from *streamCall) *trace.Call {
+	id := callID{from.Abi, from.Nr}
+	signature, known := s.signatures[id]
+	if !known {
+		name := abi.Name(abi.ABI(from.Abi), int(from.Nr))
+		// A program can make up any number of numbers.
+		if signature = s.signature(abi.ABI(from.Abi), name); !isUnnamed(name) {
+			s.signatures[id] = signature
+		}
+	}
+	if signature == nil {
+		return nil
+	}
+	c := &s.call
+	*c = trace.Call{
+		Event: s.event(thread, from.EnteredAt, from.HasStack != 0), Signature: signature, Args: from.Args,
+		Ret: from.Result, DurationNS: int64(from.Duration), Unfinished: from.Unfinished != 0, Inherited: from.Inherited != 0,
+	}
+	s.lastNS += c.DurationNS
+	for _, f := range c.Fetches {
+		if from.EarlyPieces>>f.Arg&1 != 0 {
+			c.Memory[f.Arg] = from.Early[:]
+		} else if from.Pieces>>f.Arg&1 != 0 {
+			c.Memory[f.Arg] = piecesOf(thread).memory[f.Arg]
+		}
+	}
+	return c
+}
+
+func (s *ebpfStream) printCall(thread *follow.Thread, record *streamCallRecord) {
+	s.noteLost(record.LostBefore)
+	c := s.decode(thread, &record.Call)
+	if c == nil {
+		return
+	}
+	for _, i := range c.FDs {
+		switch {
+		case record.Call.Descriptors>>i&1 == 0:
+		case len(c.FDs) > 1 || c.ReturnsFD:
+			c.Descriptors[i] = piecesOf(thread).descriptors[i]
+		default:
+			c.Descriptors[i] = thread.Descriptor(int(int32(c.Args[i])))
+		}
+	}
+	if record.Call.Descriptors>>trace.Result&1 != 0 {
+		c.Descriptors[trace.Result] = thread.Descriptor(int(c.Ret))
+	}
+	if s.Filter.KeepsPaths(c) {
+		s.Printer.Call(c)
+	} else if key := record.UnwantedKey; key != 0 && key != s.lastUnwanted {
+		s.lastUnwanted = key
+		_ = s.follower.Objects.Maps[streamMapUnwanted].Put(key, uint8(1)) // without it, such calls are dropped here
+	}
+}
+
+// printPending prints the calls that were under way at the end, the oldest first. Their threads
+// are most likely still in them, so memory and descriptors can be read from outside.
+func (s *ebpfStream) printPending(data []byte, end int64) {
+	records := slices.Collect(slices.Chunk(data, int(unsafe.Sizeof(streamPendingRecord{}))))
+	began := func(data []byte) int64 { return int64(follow.As[streamPendingRecord](data).Call.EnteredAt) }
+	slices.SortFunc(records, func(a, b []byte) int { return int(began(a) - began(b)) })
+	descriptors := descriptor.NewResolver()
+	for _, data := range records {
+		record, thread := follow.As[streamPendingRecord](data), s.follower.ThreadOf(data)
+		c := s.decode(thread, &record.Call)
+		if c == nil {
+			continue
+		}
+		if c.Unfinished, c.Ret, c.DurationNS = true, 0, max(0, end-began(data)); !s.Filter.Keeps(c) {
+			continue
+		}
+		for _, f := range c.Fetches {
+			if c.Memory[f.Arg] == nil {
+				c.Memory[f.Arg] = fetch(c, f)
+			}
+		}
+		for _, i := range c.FDs {
+			c.Descriptors[i], _ = descriptors.Lookup(c.TID, int(int32(c.Args[i])))
+		}
+		if s.Filter.Stacks {
+			c.Stack = thread.Space().Unwind(&stacks.Sample{
+				Regs: stacks.RegsFromWords(record.Registers[:]), Compat: record.Compat != 0, InSyscall: true, Memory: tracer.Memory(c.TID),
+			}).ID
+		}
+		if s.Filter.KeepsPaths(c) {
+			s.Printer.Call(c)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package stream
+
+import (
+	"sync"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/observe/tracer"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
+type ptraceStream struct {
+	Config
+	tracer   *tracer.Tracer
+	resolver *stacks.Resolver
+	// begin runs at the first event, which comes a moment after the tracer's clock has started.
+	begin      sync.Once
+	catchingUp sync.WaitGroup
+}
+
+// StartPtrace traces with ptrace, which stops the target at every call, also those not shown.
+func StartPtrace(config Config) (Stream, error) {
+	s := &ptraceStream{Config: config}
+	if config.Filter.Stacks {
+		s.resolver = config.Options.NewResolver()
+	}
+	hooks := tracer.Hooks{Begin: s.beginTask, Enter: s.enter, Exit: s.exit, Signal: s.signal}
+	if config.Filter.Faults {
+		hooks.Fault = s.fault
+	}
+	var err error
+	if s.tracer, err = tracer.Start(config.Target, s.resolver, hooks); err != nil {
+		return nil, err
+	}
+	s.catchingUp.Go(s.catchUp)
+	return s, nil
+}
+
+func (s *ptraceStream) Done() <-chan struct{} { return s.tracer.Done() }
+
+func (s *ptraceStream) Stop() (Outcome, error) {
+	s.tracer.Stop()
+	s.catchingUp.Wait()
+	report := s.tracer.Report()
+	if s.resolver != nil {
+		report.Warnings = append(report.Warnings, s.resolver.Warnings()...)
+		s.resolver.Close()
+	}
+	return s.outcome(report.PID, report.ExitStatus, report.Warnings), nil
+}
+
+// catchUp prints the faults and losses of a target that has gone quiet.
+func (s *ptraceStream) catchUp() {
+	for {
+		select {
+		case <-s.Done():
+			return
+		case <-time.After(100 * time.Millisecond):
+			s.tracer.Do(func() { s.Printer.Lost(0, 0) })
+		}
+	}
+}
+
+func (s *ptraceStream) beginTask(task *tracer.Task) {
+	s.begin.Do(func() {
+		s.Printer.Begin(time.Now(), func(id stacks.ID) []profile.Frame { return s.resolver.Frames(id) })
+	})
+	task.Data = &trace.Call{}
+}
+
+func eventOf(task *tracer.Task, timeNS int64, stack stacks.Trace) trace.Event {
+	return trace.Event{PID: task.PID, TID: task.TID, Thread: task.Name, TimeNS: timeNS, Stack: stack.ID}
+}
+
+// enter takes what the call may destroy. Everything else is left for those calls that are shown.
+func (s *ptraceStream) enter(task *tracer.Task, c *tracer.Call) {
+	if c.Data == nil {
+		c.Data = s.signature(c.ABI, c.Name)
+	}
+	call := task.Data.(*trace.Call)
+	if call.Signature = c.Data.(*trace.Signature); call.Signature == nil {
+		return
+	}
+	*call = trace.Call{Event: eventOf(task, 0, task.Stack()), Signature: call.Signature, Args: c.Args}
+	for _, i := range call.FDs {
+		call.Descriptors[i], _ = task.Descriptor(int(int32(c.Args[i])))
+	}
+	for _, f := range call.Fetches {
+		if f.Extent == trace.Program && c.Launch {
+			path, _ := target.LookPath(s.Target.Command[0]) // it has just been run
+			call.Memory[f.Arg] = []byte(path)
+		} else if f.Early || f.Extent == trace.Program {
+			call.Memory[f.Arg] = fetch(call, f)
+		}
+	}
+}
+
+func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
+	call := task.Data.(*trace.Call)
+	if call.Signature == nil {
+		return
+	}
+	call.Event = eventOf(task, c.StartNS, stacks.Trace{ID: call.Stack})
+	call.Ret, call.DurationNS, call.Unfinished, call.Inherited = c.Ret, c.EndNS-c.StartNS, !c.Returned, c.Inherited
+	if !s.Filter.Keeps(call) {
+		return
+	}
+	for _, f := range call.Fetches {
+		if !f.Early && f.Extent != trace.Program {
+			call.Memory[f.Arg] = fetch(call, f)
+		}
+	}
+	// A socket gets its endpoints within these calls.
+	if call.Name == "connect" || call.Name == "bind" || call.Name == "listen" {
+		if object, ok := task.Descriptor(int(int32(c.Args[0]))); ok {
+			call.Descriptors[0] = object
+		}
+	}
+	if call.ReturnsFD && call.Succeeded() {
+		call.Descriptors[trace.Result], _ = task.Descriptor(int(c.Ret))
+	}
+	if s.Filter.KeepsPaths(call) {
+		s.Printer.Call(call)
+	}
+}
+
+func (s *ptraceStream) signal(task *tracer.Task, signal tracer.Signal) {
+	if s.Filter.Signals>>(signal.Number-1)&1 != 0 {
+		s.Printer.Signal(&trace.Signal{Event: eventOf(task, signal.TimeNS, task.Stack()), Number: signal.Number, Code: signal.Code})
+	}
+}
+
+func (s *ptraceStream) fault(task *tracer.Task, f *tracer.Fault) {
+	if f.Lost > 0 {
+		s.Printer.Lost(f.TimeNS, f.Lost)
+		return
+	}
+	s.Printer.Fault(&trace.Fault{Event: eventOf(task, f.TimeNS, f.Trace), Address: f.Address, Major: f.Major})
+}

@@ -1,0 +1,48 @@
+// Package stream hands each crossing of a target to a trace.Printer, on either backend.
+package stream
+
+import (
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/observe"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/trace"
+)
+
+// A Config says what to trace. The Printer belongs to the Stream until Stop returns.
+type Config struct {
+	Target  target.Target
+	Options observe.Options
+	Filter  *trace.Filter
+	Printer *trace.Printer
+}
+
+// A Stream is a trace in progress.
+type Stream interface {
+	// Done is closed once the target has ended, as live.Session describes.
+	Done() <-chan struct{}
+	// Stop prints the calls that are under way and lets go of the target. Call it once.
+	Stop() (Outcome, error)
+}
+
+// An Outcome is how a trace went.
+type Outcome struct {
+	Target   profile.Target
+	Warnings []string
+}
+
+func (c *Config) outcome(pid int, status *int, warnings []string) Outcome {
+	return Outcome{profile.Target{Name: c.Target.Name, PID: pid, Launched: c.Target.Launched(), ExitStatus: status}, warnings}
+}
+
+// signature returns nil for a call that is never shown.
+func (c *Config) signature(convention abi.ABI, name string) *trace.Signature {
+	if s := trace.NewSignature(convention, name, c.Filter.BufferBytes); c.Filter.Selects(s) {
+		return s
+	}
+	return nil
+}
+
+func isUnnamed(name string) bool { return strings.HasPrefix(name, "syscall_") }

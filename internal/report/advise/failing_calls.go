@@ -1,0 +1,96 @@
+package advise
+
+import (
+	"fmt"
+
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+const minFailures = 500
+
+// minSearchShare is the share of CPU time from which failures on ever new paths are a storm.
+// Below it they are a search, such as for an optional file in each directory, that works as meant.
+const minSearchShare = 0.2
+
+// answers are errors that tell a program what it asked, or that other rules explain.
+var answers = map[string]bool{
+	"EAGAIN": true, "EINTR": true, "ETIMEDOUT": true, "ETIME": true, "EINPROGRESS": true, "EALREADY": true, "ENODATA": true,
+	"readlink EINVAL": true, "readlinkat EINVAL": true, // not a link
+	"epoll_ctl EPERM": true, // a plain file
+	"ioctl ENOTTY":    true, // not a terminal
+}
+
+// failingCalls finds lines whose calls fail again and again.
+func failingCalls(a *analysis) {
+	for _, dials := range a.open.calls("connect").where(func(s *profile.Site) bool { return dialsInVain(a, s) }).byObject() {
+		n := dials.count()
+		saving := a.cost(dials) + a.costOfEach(n, "socket", "close", "getsockopt") + a.costOfEach(2*n, "epoll_ctl")
+		if n >= minFailures && a.worth(saving) {
+			a.report(report{
+				rule: "failing-calls", savingNS: saving, blamed: dials, fix: checkPeer, catch: checkPeerCatch,
+				summary: fmt.Sprintf("%s to %s never connected, most likely with ECONNREFUSED", a.amount(n, "dial", dials), dials.target()),
+			})
+		}
+	}
+	failed := func(s *profile.Site) int64 {
+		_, n := commonestFailure(sites{s})
+		return n
+	}
+	candidates := a.open.calls().foreground().where(func(s *profile.Site) bool {
+		return 4*failed(s) >= s.Count && s.Name != "rt_sigreturn"
+	})
+	for _, calls := range candidates.byLine() {
+		calls = calls.calls(calls[0].Name)
+		errno, count := commonestFailure(calls)
+		n := float64(count)
+		saving := a.costOfSome(calls, n)
+		if calls[0].Name == "connect" {
+			saving += a.costOfEach(n, "socket", "close")
+		}
+		searches := kindOf(calls[0]) == profile.ObjectPath && 2*calls.sum(onRecurring) < n
+		if n < minFailures || !a.worth(saving) || searches && saving < minSearchShare*a.cpuNS {
+			continue
+		}
+		r := report{
+			rule: "failing-calls", savingNS: saving, blamed: calls,
+			summary: fmt.Sprintf("%s failed with %s, %s of those made here", a.amount(n, calls[0].Name+" call", calls), errno, units.Percent(n/calls.count())),
+			fix:     fix{general: "Find out why it fails, and stop repeating the call once it has."},
+			catch:   "If the cause can pass, you still have to try again now and then.",
+		}
+		if len(calls.objects()) > 0 {
+			r.summary += ", on " + calls.target()
+		}
+		switch kindOf(calls[0]) {
+		case profile.ObjectPath:
+			r.fix.general = "Correct the path, shorten the search path that leads to it, or remember the answer."
+			r.catch = "A remembered answer misses a file that appears later: let it expire, or use inotify."
+		case profile.ObjectPeer:
+			r.fix, r.catch = checkPeer, checkPeerCatch
+		}
+		a.report(r)
+	}
+}
+
+var checkPeer = fix{general: "Check that the peer is up and that its address is right, and back off between attempts."}
+
+const checkPeerCatch = "Backing off delays the first success after the peer returns: cap the delay, and add jitter."
+
+// dialsInVain reports whether a site is Go's non-blocking connect, and fails. The error arrives
+// later and in memory, which is never read; but Go calls getpeername after each success.
+func dialsInVain(a *analysis, s *profile.Site) bool {
+	return s.Language == "go" && within(s, "net.(*netFD).connect") && 2*s.Errnos["EINPROGRESS"] >= s.Count &&
+		10*a.Totals.Syscall("getpeername").Count < s.Count
+}
+
+func commonestFailure(calls sites) (errno string, n int64) {
+	counts := map[string]int64{}
+	for _, s := range calls {
+		for name, count := range s.Errnos {
+			if !answers[name] && !answers[s.Name+" "+name] {
+				counts[name] += count
+			}
+		}
+	}
+	return commonest(counts)
+}

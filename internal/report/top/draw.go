@@ -1,0 +1,163 @@
+package top
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+const (
+	keyHelp = "1-3 view  enter drill down  esc back  s sort  p pause  w save  q quit"
+
+	// Below these, the histories of the rows and then the totals make way.
+	widthForHistory = 76
+	heightForTotals = 16
+)
+
+func (s *screen) View() tea.View {
+	v := tea.NewView(strings.Join(s.draw(), "\n"))
+	v.AltScreen = true
+	return v
+}
+
+// draw returns lines that fit the terminal, however small.
+func (s *screen) draw() []string {
+	if s.shown.whole == nil {
+		return []string{s.line("Waiting for the first interval; q quits.")}
+	}
+	title := headline(s.shown.sample)
+	if s.paused {
+		title = "PAUSED " + title
+	}
+	above := []string{s.styled(ansi.NewStyle().Bold(), title)}
+	if s.height >= heightForTotals {
+		above = append(append(above, s.totals()...), "")
+	}
+	above = append(above, s.line(s.trail()))
+
+	var below []string
+	if warnings := s.shown.whole.Warnings; len(warnings) > 0 && s.height >= heightForTotals {
+		below = append(below, s.line(fmt.Sprintf("warning 1 of %d: %s", len(warnings), warnings[0])))
+	}
+	if s.status != "" {
+		below = append(below, s.styled(ansi.NewStyle().Bold(), s.status))
+	} else {
+		below = append(below, s.styled(ansi.NewStyle().Faint(), keyHelp))
+	}
+
+	room := max(s.height-len(above)-len(below), 2)
+	body := s.body(room)
+	all := slices.Concat(above, body, make([]string, max(room-len(body), 0)), below)
+	return all[:min(len(all), s.height)]
+}
+
+// line is the only way onto the screen, so that no name can drive the terminal.
+func (s *screen) line(text string) string { return ansi.Truncate(termtext.Text(text), s.width, "…") }
+
+func (s *screen) styled(style ansi.Style, text string) string {
+	if !s.options.Colour {
+		return s.line(text)
+	}
+	return style.Styled(s.line(text))
+}
+
+func (s *screen) totals() (text []string) {
+	const labelWidth = 21
+	for i, kind := range profile.Kinds {
+		var rates []float64
+		for _, window := range s.shown.rates {
+			rates = append(rates, window[i])
+		}
+		if now := rates[len(rates)-1]; math.IsNaN(now) {
+			text = append(text, s.line(fmt.Sprintf("%-10s  not seen", kind)))
+		} else {
+			chart := sparkline(rates, min(totalHistory, max(s.width-labelWidth-1, 0)))
+			text = append(text, s.line(fmt.Sprintf("%-10s%8s/s %s", kind, rateColumn.format(now, false), chart)))
+		}
+	}
+	return text
+}
+
+// trail shows the three views, or the way down from one of them.
+func (s *screen) trail() string {
+	if len(s.levels) == 1 {
+		var tabs []string
+		for v, name := range viewNames[:stacks] {
+			format := " %d %s "
+			if view(v) == s.level().view {
+				format = "[%d %s]"
+			}
+			tabs = append(tabs, fmt.Sprintf(format, v+1, name))
+		}
+		return strings.Join(tabs, " ")
+	}
+	at := s.level()
+	text := viewNames[at.view] + " of " + at.title
+	if at.within.byThread && at.view > calls {
+		text += " in threads named " + at.within.thread
+	}
+	return text
+}
+
+// body is the table, with the chosen stack beneath it in that view.
+func (s *screen) body(room int) []string {
+	at, cursor := s.level(), s.cursor()
+	var frames []string
+	if at.view == stacks && len(s.rows) > 0 {
+		frames = []string{""}
+		for _, frame := range s.rows[cursor].stack {
+			frames = append(frames, s.line("  at "+frameText(frame)))
+		}
+		frames = frames[:min(len(frames), max(room-1-min(len(s.rows), room/4+1), 0))]
+	}
+
+	withHistory := func(text string) string {
+		if s.width < widthForHistory {
+			return "  "
+		}
+		return fmt.Sprintf(" %*s ", rowHistory, text)
+	}
+	text := []string{s.styled(ansi.NewStyle().Bold(), " "+titles(at.view, at.sortBy)+withHistory("HISTORY")+labelTitles[at.view])}
+	if len(s.rows) == 0 {
+		return append(text, s.line("  "+at.emptiness()))
+	}
+	visible := max(room-1-len(frames), 1)
+	first := cursor / visible * visible
+	for i, r := range s.rows[first:min(first+visible, len(s.rows))] {
+		content := figures(at.view, r) + withHistory(sparkline(r.history, rowHistory)) + r.label
+		if first+i == cursor {
+			text = append(text, s.styled(ansi.NewStyle().Reverse(true), ">"+content))
+		} else {
+			text = append(text, s.line(" "+content))
+		}
+	}
+	return append(text, frames...)
+}
+
+func (l *level) emptiness() string {
+	if l.within.kind == profile.KindInterrupt || l.within.kind == profile.KindSwitch && l.within.name != voluntary {
+		return "no line of the program's asks for these"
+	}
+	return "nothing lately"
+}
+
+// sparkline draws the last width values, scaled to the highest of them. Only zero is blank.
+func sparkline(values []float64, width int) string {
+	bars := []rune(" ▁▂▃▄▅▆▇█")
+	values = values[max(len(values)-width, 0):]
+	chart := make([]rune, len(values))
+	for i, value := range values {
+		chart[i] = bars[0]
+		if value > 0 {
+			chart[i] = bars[min(max(int(math.Round(value/slices.Max(values)*8)), 1), 8)]
+		}
+	}
+	return string(chart)
+}

@@ -1,0 +1,185 @@
+package top
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/profile/window"
+)
+
+// How many windows the histories reach back.
+const (
+	rowHistory   = 10
+	totalHistory = 60
+)
+
+// Screen takes over the terminal until the user quits or ctx ends. It then stops the session,
+// leaves a summary of the whole run on the restored terminal, and returns the profile.
+func Screen(ctx context.Context, keyboard *os.File, out io.Writer, session live.Session, options Options) (*profile.Profile, error) {
+	program := tea.NewProgram(newScreen(options), tea.WithInput(keyboard), tea.WithOutput(out), tea.WithoutSignalHandler())
+	ctx, quit := context.WithCancel(ctx)
+	watched := make(chan error)
+	go func() {
+		_, err := watch(ctx, session, options.Interval, func(s sample) error {
+			program.Send(s)
+			return nil
+		})
+		program.Quit()
+		watched <- err
+	}()
+	_, err := program.Run()
+	quit()
+	err = errors.Join(err, <-watched)
+	whole, stopErr := session.Stop()
+	if err != nil || stopErr != nil {
+		return whole, errors.Join(err, stopErr)
+	}
+	return whole, writeSummary(out, sample{whole, window.Between(&profile.Profile{}, whole)}, options)
+}
+
+// screen is the bubbletea model.
+type screen struct {
+	options       Options
+	width, height int
+
+	// shown stands still during a pause, while latest goes on.
+	latest, shown history
+	paused        bool
+	// levels is the way down from a view of everything to the present one.
+	levels []level
+	rows   []row
+	// status is a message that the next key clears.
+	status string
+}
+
+// history is the recent past. Copies of it do not change.
+type history struct {
+	sample
+	windows []*profile.Profile
+	rates   [][]float64 // by window, then by kind
+}
+
+type level struct {
+	view   view
+	within scope
+	title  string
+	sortBy int
+	// chosen is the row under the cursor, which follows it through each new order. Until the
+	// user moves it is nil, and the cursor stays at the top.
+	chosen *scope
+}
+
+func newScreen(options Options) *screen {
+	return &screen{options: options, width: 80, height: 24, levels: []level{{view: calls}}}
+}
+
+func (h history) with(s sample) history {
+	var rates []float64
+	for _, kind := range profile.Kinds {
+		rates = append(rates, perSecond(totalOf(&s.window.Totals, kind), s.window))
+	}
+	return history{s, appendKeeping(h.windows, s.window, rowHistory), appendKeeping(h.rates, rates, totalHistory)}
+}
+
+func appendKeeping[T any](list []T, item T, most int) []T {
+	return append(slices.Clone(list[max(len(list)+1-most, 0):]), item)
+}
+
+func (s *screen) level() *level { return &s.levels[len(s.levels)-1] }
+
+func (s *screen) cursor() int {
+	chosen := s.level().chosen
+	return max(slices.IndexFunc(s.rows, func(r row) bool { return chosen != nil && r.scope == *chosen }), 0)
+}
+
+func (s *screen) Init() tea.Cmd { return nil }
+
+// saved is the outcome of saving a profile, in words.
+type saved string
+
+func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+	var next tea.Cmd
+	switch message := message.(type) {
+	case tea.WindowSizeMsg:
+		s.width, s.height = cmp.Or(message.Width, s.width), cmp.Or(message.Height, s.height)
+	case saved:
+		s.status = string(message)
+	case sample:
+		s.latest = s.latest.with(message)
+		if message.whole.Target.Launched {
+			next = tea.ClearScreen // the command shares the terminal, and may have written on it
+		}
+	case tea.KeyPressMsg:
+		s.status = ""
+		next = s.press(message.String())
+	default:
+		return s, nil
+	}
+	if !s.paused {
+		s.shown = s.latest
+	}
+	at := s.level()
+	s.rows = table(s.shown.windows, at.view, at.within, at.sortBy)
+	return s, next
+}
+
+func (s *screen) press(key string) tea.Cmd {
+	at := s.level()
+	switch key {
+	case "q", "ctrl+c":
+		return tea.Quit
+	case "1", "2", "3":
+		s.levels = []level{{view: view(key[0] - '1')}}
+	case "tab":
+		s.levels = []level{{view: (s.levels[0].view + 1) % stacks}}
+	case "s":
+		at.sortBy = (at.sortBy + 1) % len(columns[at.view])
+	case "p", "space":
+		s.paused = !s.paused
+	case "w":
+		return s.save()
+	case "ctrl+l":
+		return tea.ClearScreen
+	case "enter", "right", "l":
+		if at.view != stacks && len(s.rows) > 0 {
+			r := s.rows[s.cursor()]
+			at.chosen = &r.scope
+			s.levels = append(s.levels, level{view: at.view + 1, within: r.scope, title: r.label})
+		}
+	case "esc", "left", "h", "backspace":
+		s.levels = s.levels[:max(len(s.levels)-1, 1)]
+	default:
+		steps := map[string]int{
+			"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "home": -len(s.rows), "end": len(s.rows),
+		}
+		if step := steps[key]; step != 0 && len(s.rows) > 0 {
+			at.chosen = &s.rows[min(max(s.cursor()+step, 0), len(s.rows)-1)].scope
+		}
+	}
+	return nil
+}
+
+// save writes everything from the start up to the moment on the screen.
+func (s *screen) save() tea.Cmd {
+	whole := s.shown.whole
+	path := cmp.Or(s.options.SaveTo, time.Now().Format("ringtoll-20060102-150405.profile"))
+	return func() tea.Msg {
+		if whole == nil {
+			return saved("nothing to save yet")
+		}
+		if err := atomicfile.Write(path, func(w io.Writer) error { return profile.Encode(w, whole) }); err != nil {
+			return saved(err.Error())
+		}
+		return saved("saved " + path)
+	}
+}

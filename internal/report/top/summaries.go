@@ -1,0 +1,81 @@
+package top
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/profile/window"
+)
+
+// Summaries writes one summary an interval until ctx ends. It then stops the session, writes one
+// for the time that was left, and returns the whole profile.
+func Summaries(ctx context.Context, out io.Writer, session live.Session, options Options) (*profile.Profile, error) {
+	write := func(s sample) error { return writeSummary(out, s, options) }
+	last, err := watch(ctx, session, options.Interval, write)
+	whole, stopErr := session.Stop()
+	if stopErr != nil {
+		return nil, stopErr
+	}
+	// Rates over a mere sliver of time would be noise.
+	if rest := window.Between(last, whole); err == nil && (last.DurationNS == 0 || rest.DurationNS > int64(options.Interval/10)) {
+		err = write(sample{whole, rest})
+	}
+	return whole, err
+}
+
+func writeSummary(out io.Writer, s sample, options Options) error {
+	w := s.window
+	if options.JSON {
+		return json.NewEncoder(out).Encode(w)
+	}
+	var rates []string
+	for _, kind := range profile.Kinds {
+		rates = append(rates, string(kind)+" "+rateColumn.format(perSecond(totalOf(&w.Totals, kind), w), false))
+	}
+	text := []string{headline(s), "a second: " + strings.Join(rates, ", ")}
+	for _, v := range []view{threads, calls, lines} {
+		rows := table([]*profile.Profile{w}, v, scope{}, 0)
+		if len(rows) > 0 {
+			text = append(text, titles(v, -1)+"  "+labelTitles[v])
+		}
+		for _, r := range rows[:min(len(rows), options.Rows)] {
+			text = append(text, figures(v, r)+"  "+r.label)
+		}
+	}
+	for _, warning := range w.Warnings {
+		text = append(text, "warning: "+warning)
+	}
+	for i := range text {
+		text[i] = termtext.Text(text[i])
+	}
+	_, err := io.WriteString(out, strings.Join(text, "\n")+"\n\n")
+	return err
+}
+
+const columnWidth = 8
+
+var labelTitles = []string{"THREAD", "CROSSING", "LINE", "STACK"}
+
+// titles marks the column sortBy, if there is one.
+func titles(v view, sortBy int) (text string) {
+	for i, c := range columns[v] {
+		if i == sortBy {
+			c.title = "*" + c.title
+		}
+		text += fmt.Sprintf("%*s", columnWidth, c.title)
+	}
+	return text
+}
+
+func figures(v view, r row) (text string) {
+	for i, c := range columns[v] {
+		text += fmt.Sprintf("%*s", columnWidth, c.format(r.values[i], r.estimated))
+	}
+	return text
+}

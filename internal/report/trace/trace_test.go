@@ -1,0 +1,158 @@
+package trace
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+)
+
+// Real calls are decoded in record/stream.
+
+func TestDeclarationsFitTheirLimits(t *testing.T) {
+	known := callNames()
+	for name, entry := range table() {
+		if !slices.Contains(known, name) {
+			t.Errorf("%s is no syscall", name)
+		}
+		for _, word := range entry.params {
+			if params[word] == nil {
+				t.Fatalf("%s: no parameter is called %s", name, word)
+			}
+		}
+		s := NewSignature(abi.Native, name, 1)
+		if len(s.params) > 6 || len(s.FDs) > MaxDescriptors || len(s.Fetches) > MaxFetches {
+			t.Errorf("%s has too many arguments, descriptors or fetches", name)
+		}
+	}
+}
+
+func TestExpressions(t *testing.T) {
+	probes := strings.Fields("openat read futex connect stat fstat kill syscall_9999")
+	for expressions, want := range map[string]string{
+		"trace=openat,read":       "openat read",
+		"openat; trace=READ":      "openat read",
+		"trace=file":              "openat stat",
+		"%network":                "connect",
+		"trace=net, signal":       "connect kill",
+		"stat":                    "stat",
+		"%stat":                   "stat fstat",
+		"!futex":                  "openat read connect stat fstat kill syscall_9999",
+		`trace=\!futex,%desc`:     "stat kill syscall_9999",
+		"desc,!read":              "openat connect fstat",
+		"desc; !read,openat":      "connect fstat",
+		"/^f.*[xt]$":              "futex fstat",
+		"?nonesuch,kill":          "kill",
+		"none":                    "",
+		"!all":                    "",
+		"all,!file,!desc,!signal": "futex syscall_9999",
+		"9999":                    "syscall_9999",
+	} {
+		var f Filter
+		for expression := range strings.SplitSeq(expressions, ";") {
+			if err := f.Add(expression); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got := slices.DeleteFunc(slices.Clone(probes), func(name string) bool { return !f.Selects(NewSignature(abi.Native, name, 0)) })
+		if strings.Join(got, " ") != want || f.SelectsUnnamed() != strings.Contains(want, "9999") {
+			t.Errorf("%s: got %q and unnamed %t, want %q", expressions, got, f.SelectsUnnamed(), want)
+		}
+	}
+}
+
+func TestPathsMatchAsUsersMeanThem(t *testing.T) {
+	open := &Call{Signature: NewSignature(abi.Native, "openat", 0)}
+	open.Descriptors[0], open.Memory[1] = descriptor.Object{Kind: descriptor.File, Name: "/etc"}, []byte("app/main.conf")
+	send := &Call{Signature: NewSignature(abi.Native, "write", 0)}
+	send.Descriptors[0] = descriptor.Object{Kind: descriptor.TCP, Name: "10.0.0.1:80->10.0.0.2:4000"}
+	for _, c := range []struct {
+		call    *Call
+		pattern string
+		want    bool
+	}{
+		{open, "/etc/app/main.conf", true}, {open, "main.conf", true}, {open, "/etc/*", true}, {open, "/etc", false},
+		{open, "/main.conf", false}, {send, "*:80", true}, {send, "10.0.0.2:4000", true}, {send, "*:400", false},
+	} {
+		if got := (&Filter{Paths: []string{c.pattern}}).KeepsPaths(c.call); got != c.want {
+			t.Errorf("%s on %s: got %t", c.pattern, c.call.Name, got)
+		}
+	}
+}
+
+func TestDurations(t *testing.T) {
+	for ns, want := range map[int64]string{
+		0: "0 ns", 999: "999 ns", 1050: "1.05 µs", 12_349: "12.3 µs", 999_999: "999 µs", 2_801e6: "2.80 s", 7200e9: "7200 s",
+	} {
+		if got := string(appendDuration(nil, ns)); got != want {
+			t.Errorf("%d: got %q, want %q", ns, got, want)
+		}
+	}
+}
+
+func FuzzExpression(f *testing.F) {
+	for _, seed := range []string{"trace=!%file,?x,/a(", "signal=!9,usr1", "=", "!", "s=-1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, expression string) {
+		if err := new(Filter).Add(expression); err != nil && !strings.HasPrefix(err.Error(), "-e ") {
+			t.Errorf("the error does not name the flag: %v", err)
+		}
+	})
+}
+
+// Whatever a target puts in its memory and its names, each call gives one line of plain text.
+func FuzzCallsStayText(f *testing.F) {
+	f.Add([]byte("\x01\x00\x1b[2J\n\"\\\xff\u202e\u009b"), uint64(1)<<63, int64(-2))
+	f.Add(bytes.Repeat([]byte{0xff}, 200), ^uint64(0), int64(1))
+	f.Add([]byte{}, uint64(0), int64(-512))
+	f.Add([]byte("\x0a\x00short"), uint64(9), int64(0))
+	calls := slices.Sorted(maps.Keys(table()))
+	f.Fuzz(func(t *testing.T, memory []byte, arg uint64, ret int64) {
+		for _, asJSON := range []bool{false, true} {
+			var out bytes.Buffer
+			printer := NewPrinter(&out, asJSON)
+			printer.Begin(time.Unix(1e9, 0), nil)
+			memory = memory[:min(len(memory), 300)]
+			for _, name := range calls {
+				c := &Call{Event: Event{Thread: string(memory)}, Signature: NewSignature(abi.Native, name, 8), Ret: ret}
+				for i := range c.Args {
+					c.Args[i], c.Memory[i], c.Descriptors[i].Name = arg, memory, string(memory)
+				}
+				printer.Call(c)
+			}
+			if lost, err := printer.Close(); lost != 0 || err != nil {
+				t.Fatal(lost, err)
+			}
+			lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+			if len(lines) != len(calls) {
+				t.Fatalf("%d lines for %d calls", len(lines), len(calls))
+			}
+			for _, line := range lines {
+				if asJSON && !json.Valid([]byte(line)) || strings.ContainsFunc(line, func(r rune) bool { return r <= 0xffff && !unicode.IsPrint(r) }) {
+					t.Fatalf("bad line %q", line)
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkPrintWrite(b *testing.B) {
+	c := &Call{Event: Event{PID: 1234, TID: 1235, Thread: "server"}, Signature: NewSignature(abi.Native, "write", 0), Ret: 1, DurationNS: 480}
+	c.Args, c.Descriptors[0] = [6]uint64{3, 0x7ffc12345678, 1}, descriptor.Object{Kind: descriptor.File, Name: "/var/log/app.log"}
+	for name, format := range map[string]format{"text": textFormat{&clock{}}, "json": &jsonFormat{clock: &clock{}}} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for line := []byte{}; b.Loop(); {
+				line = format.call(line[:0], c)
+			}
+		})
+	}
+}
