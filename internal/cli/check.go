@@ -12,6 +12,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/record/watch"
 	"github.com/ringtoll/ringtoll/internal/report/budget"
 )
@@ -53,14 +54,14 @@ func newCheck() *cobra.Command {
 			ctx, release := interruptible(cmd)
 			defer release()
 			session, err := onBackend(cmd, &targets, t,
-				func() (watch.Session, error) { return watch.EBPF(t, targets.options, rules) },
-				func() (watch.Session, error) { return watch.Ptrace(t, targets.options, rules) })
+				func() (watch.Session, error) { return watch.EBPF(t, targets.options, budget.Scopes(rules)) },
+				func() (watch.Session, error) { return watch.Ptrace(t, targets.options, budget.Scopes(rules)) })
 			if err != nil {
 				return err
 			}
 			targets.await(ctx, t, session.Done())
 			gone := !t.Launched() && isClosed(session.Done())
-			run, err := session.Stop()
+			run, err := session.Stop(budget.Explained(rules))
 			if err != nil {
 				return err
 			}
@@ -152,11 +153,11 @@ func (f *checkFlags) completeRule() error {
 			return fmt.Errorf("--max: %w", err)
 		}
 	}
-	f.rule.Name, f.rule.Survey = f.rule.Scope(), len(f.limits) == 0
+	f.rule.Name, f.rule.Survey = f.rule.Describe(), len(f.limits) == 0
 	return nil
 }
 
-func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Rule, run *budget.Run) error {
+func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Rule, run *scope.Run) error {
 	budget.CompleteSurveys(rules, run, float64(f.headroom)/100)
 	verdict := budget.Judge(rules, run)
 	dir, _ := os.Getwd() // without it, paths are shown in full

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/report/budget"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
@@ -79,7 +80,7 @@ func (r result) wantCounts(t *testing.T, want ...int64) {
 func (r result) wantLine(t *testing.T, source, sin, remedy string) {
 	t.Helper()
 	line, sites := testenv.Line(t, source, "sin:"+sin), r.Rules[0].Limits[0].Sites
-	if len(sites) == 0 || slices.ContainsFunc(sites, func(s budget.Site) bool { return s.Line != line }) {
+	if len(sites) == 0 || slices.ContainsFunc(sites, func(s scope.Site) bool { return s.Line != line }) {
 		t.Errorf("want only line %d\n%s", line, r.text)
 	}
 	r.wantText(t, fmt.Sprintf("%s:%d", filepath.Base(source), line), remedy)

@@ -15,7 +15,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
@@ -39,7 +39,7 @@ type rawEntry struct {
 }
 
 // EBPF starts to watch a target. Its errors are those of follow.Start.
-func EBPF(t target.Target, options observe.Options, rules []budget.Rule) (Session, error) {
+func EBPF(t target.Target, options observe.Options, rules []scope.Scope) (Session, error) {
 	spec, err := loadWatcher()
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func EBPF(t target.Target, options observe.Options, rules []budget.Rule) (Sessio
 	return startEBPF(spec, t, options, rules)
 }
 
-func startEBPF(spec *ebpf.CollectionSpec, t target.Target, options observe.Options, rules []budget.Rule) (Session, error) {
+func startEBPF(spec *ebpf.CollectionSpec, t target.Target, options observe.Options, rules []scope.Scope) (Session, error) {
 	if err := configure(spec, rules); err != nil {
 		return nil, err
 	}
@@ -134,10 +134,10 @@ func (s *ebpfSession) record(kind uint32, thread *follow.Thread, data []byte) {
 	}
 }
 
-func (s *ebpfSession) Stop() (*budget.Run, error) {
+func (s *ebpfSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	defer s.Close()
 	s.Freeze()
-	run := &budget.Run{Backend: profile.BackendEBPF, Duration: time.Duration(follow.Now() - s.began)}
+	run := &scope.Run{Backend: profile.BackendEBPF, Duration: time.Duration(follow.Now() - s.began)}
 	if s.target.Launched() {
 		run.PID, run.ExitStatus = s.PID, s.Reap()
 	}
@@ -152,7 +152,7 @@ func (s *ebpfSession) Stop() (*budget.Run, error) {
 		run.Warnings = append(run.Warnings, outlived)
 	}
 	run.Blind = blindSpots(s.ledger.rules, s.blindTo)
-	s.ledger.close(run, int(follow.Value[uint64](s.Follower, watcherVarExecs)))
+	s.ledger.close(run, wanted, int(follow.Value[uint64](s.Follower, watcherVarExecs)))
 	run.Warnings = append(run.Warnings, s.Warnings()...)
 	return run, nil
 }

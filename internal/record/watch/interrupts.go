@@ -10,7 +10,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // interruptHooks are the tracepoints, which a kernel may lack, that each interrupt is seen by.
@@ -31,8 +31,8 @@ func optionalTracepoints() (all []string) {
 }
 
 // blindTo says why a key cannot be counted on this machine, or returns "".
-func (s *ebpfSession) blindTo(key budget.Key) string {
-	if key.Kind != budget.Interrupts {
+func (s *ebpfSession) blindTo(key scope.Key) string {
+	if key.Kind != scope.Interrupts {
 		return ""
 	}
 	if strings.Contains(key.Name, ":") {
@@ -52,7 +52,7 @@ func (s *ebpfSession) blindTo(key budget.Key) string {
 }
 
 // unknownSource keeps a misspelt device or softirq from passing with a count of 0.
-func (s *ebpfSession) unknownSource(key budget.Key) string {
+func (s *ebpfSession) unknownSource(key scope.Key) string {
 	var known []string
 	for e := range s.ledger.counts {
 		known = append(known, e.crossing.Name)
@@ -70,8 +70,7 @@ func (s *ebpfSession) unknownSource(key budget.Key) string {
 			}
 		}
 	}
-	var rule budget.Rule
-	if slices.ContainsFunc(known, func(name string) bool { return rule.Counts(key, budget.Key{Kind: key.Kind, Name: name}) }) {
+	if slices.ContainsFunc(known, func(name string) bool { return key.Covers(scope.Key{Kind: key.Kind, Name: name}, nil) }) {
 		return ""
 	}
 	slices.Sort(known)

@@ -11,44 +11,44 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // kindKeys names the kinds of crossing whose number does not matter, or says what it names.
-var kindKeys = [watcherCrossingKindKIND_SYSCALL]budget.Key{
-	watcherCrossingKindKIND_MINOR_FAULT:   {Kind: budget.Faults, Name: budget.Minor},
-	watcherCrossingKindKIND_MAJOR_FAULT:   {Kind: budget.Faults, Name: budget.Major},
-	watcherCrossingKindKIND_VOLUNTARY:     {Kind: budget.Switches, Name: budget.Voluntary},
-	watcherCrossingKindKIND_INVOLUNTARY:   {Kind: budget.Switches, Name: budget.Involuntary},
-	watcherCrossingKindKIND_MIGRATION:     {Kind: budget.Migrations},
-	watcherCrossingKindKIND_SIGNAL:        {Kind: budget.Signals},
-	watcherCrossingKindKIND_IRQ:           {Kind: budget.Interrupts},
-	watcherCrossingKindKIND_SOFTIRQ:       {Kind: budget.Interrupts},
-	watcherCrossingKindKIND_TIMER:         {Kind: budget.Interrupts, Name: profile.InterruptTimer},
-	watcherCrossingKindKIND_RESCHEDULE:    {Kind: budget.Interrupts, Name: profile.InterruptReschedule},
-	watcherCrossingKindKIND_CALL_FUNCTION: {Kind: budget.Interrupts, Name: profile.InterruptCallFunction},
-	watcherCrossingKindKIND_TLB_SHOOTDOWN: {Kind: budget.Interrupts, Name: profile.InterruptTLBShootdown},
+var kindKeys = [watcherCrossingKindKIND_SYSCALL]scope.Key{
+	watcherCrossingKindKIND_MINOR_FAULT:   {Kind: scope.Faults, Name: scope.Minor},
+	watcherCrossingKindKIND_MAJOR_FAULT:   {Kind: scope.Faults, Name: scope.Major},
+	watcherCrossingKindKIND_VOLUNTARY:     {Kind: scope.Switches, Name: scope.Voluntary},
+	watcherCrossingKindKIND_INVOLUNTARY:   {Kind: scope.Switches, Name: scope.Involuntary},
+	watcherCrossingKindKIND_MIGRATION:     {Kind: scope.Migrations},
+	watcherCrossingKindKIND_SIGNAL:        {Kind: scope.Signals},
+	watcherCrossingKindKIND_IRQ:           {Kind: scope.Interrupts},
+	watcherCrossingKindKIND_SOFTIRQ:       {Kind: scope.Interrupts},
+	watcherCrossingKindKIND_TIMER:         {Kind: scope.Interrupts, Name: profile.InterruptTimer},
+	watcherCrossingKindKIND_RESCHEDULE:    {Kind: scope.Interrupts, Name: profile.InterruptReschedule},
+	watcherCrossingKindKIND_CALL_FUNCTION: {Kind: scope.Interrupts, Name: profile.InterruptCallFunction},
+	watcherCrossingKindKIND_TLB_SHOOTDOWN: {Kind: scope.Interrupts, Name: profile.InterruptTLBShootdown},
 }
 
-func keyOf(crossing uint64, irqs map[uint32]string) budget.Key {
+func keyOf(crossing uint64, irqs map[uint32]string) scope.Key {
 	kind, number := watcherCrossingKind(crossing>>32), uint32(crossing)
 	switch {
 	case kind >= watcherCrossingKindKIND_SYSCALL:
-		return budget.Key{Kind: budget.Syscalls, Name: abi.Name(abi.ABI(kind-watcherCrossingKindKIND_SYSCALL), int(int32(number)))}
+		return scope.Key{Kind: scope.Syscalls, Name: abi.Name(abi.ABI(kind-watcherCrossingKindKIND_SYSCALL), int(int32(number)))}
 	case kind == watcherCrossingKindKIND_SIGNAL:
-		return budget.Key{Kind: budget.Signals, Name: abi.SignalName(int(number))}
+		return scope.Key{Kind: scope.Signals, Name: abi.SignalName(int(number))}
 	case kind == watcherCrossingKindKIND_IRQ:
-		return budget.Key{Kind: budget.Interrupts, Name: follow.IRQName(number, irqs[number])}
+		return scope.Key{Kind: scope.Interrupts, Name: follow.IRQName(number, irqs[number])}
 	case kind == watcherCrossingKindKIND_SOFTIRQ:
-		return budget.Key{Kind: budget.Interrupts, Name: follow.SoftIRQName(number)}
+		return scope.Key{Kind: scope.Interrupts, Name: follow.SoftIRQName(number)}
 	}
 	return kindKeys[kind]
 }
 
 // configure compiles the rules into the programs' constants, and drops the hooks that they do not need.
-func configure(spec *ebpf.CollectionSpec, rules []budget.Rule) error {
-	var patterns [budget.MaxRules]watcherPattern
-	var warmUps [budget.MaxRules]uint64
+func configure(spec *ebpf.CollectionSpec, rules []scope.Scope) error {
+	var patterns [scope.Max]watcherPattern
+	var warmUps [scope.Max]uint64
 	for i := range rules {
 		patterns[i], warmUps[i] = compile(rules[i].ThreadPattern()), uint64(rules[i].After)
 	}
@@ -57,27 +57,27 @@ func configure(spec *ebpf.CollectionSpec, rules []budget.Rule) error {
 		kindRules[kind] = watching(rules, key)
 	}
 	callRules := follow.CallTable(func(_ abi.ABI, name string) ruleSet {
-		return watching(rules, budget.Key{Kind: budget.Syscalls, Name: name})
+		return watching(rules, scope.Key{Kind: scope.Syscalls, Name: name})
 	})
-	callRules[len(callRules)-1] = watching(rules, budget.Key{Kind: budget.Syscalls})
+	callRules[len(callRules)-1] = watching(rules, scope.Key{Kind: scope.Syscalls})
 	functionRules := rulesThat(rules, namesFunction)
 
-	needs := func(kinds ...budget.Kind) bool {
-		return slices.ContainsFunc(kinds, func(kind budget.Kind) bool { return watching(rules, budget.Key{Kind: kind}) != 0 })
+	needs := func(kinds ...scope.Kind) bool {
+		return slices.ContainsFunc(kinds, func(kind scope.Kind) bool { return watching(rules, scope.Key{Kind: kind}) != 0 })
 	}
 	for name, program := range spec.Programs {
 		needed := true
 		switch hook := program.AttachTo; {
 		case name == watcherProgOnFault:
-			needed = needs(budget.Faults)
+			needed = needs(scope.Faults)
 		case name == watcherProgOnSignal:
-			needed = needs(budget.Signals)
+			needed = needs(scope.Signals)
 		case name == watcherProgOnSwitch:
-			needed = needs(budget.Switches, budget.Migrations) || functionRules != 0
+			needed = needs(scope.Switches, scope.Migrations) || functionRules != 0
 		case strings.HasPrefix(hook, "local_timer_"), strings.HasPrefix(hook, "irq_handler_") && runtime.GOARCH == "arm64":
-			needed = needs(budget.Interrupts) || functionRules != 0 // the tick gives glimpses
+			needed = needs(scope.Interrupts) || functionRules != 0 // the tick gives glimpses
 		case name == watcherProgOnSoftirq, strings.HasPrefix(hook, "irq_handler_"), slices.Contains(optionalTracepoints(), hook):
-			needed = needs(budget.Interrupts)
+			needed = needs(scope.Interrupts)
 		}
 		if !needed {
 			delete(spec.Programs, name)
@@ -87,7 +87,7 @@ func configure(spec *ebpf.CollectionSpec, rules []budget.Rule) error {
 	return errors.Join(
 		v[watcherVarRuleCount].Set(uint32(len(rules))), v[watcherVarPatterns].Set(patterns), v[watcherVarWarmUps].Set(warmUps),
 		v[watcherVarKindRules].Set(kindRules), v[watcherVarCallRules].Set(callRules), v[watcherVarFunctionRules].Set(functionRules),
-		v[watcherVarWarmingRules].Set(rulesThat(rules, func(r *budget.Rule) bool { return r.After > 0 })))
+		v[watcherVarWarmingRules].Set(rulesThat(rules, func(r *scope.Scope) bool { return r.After > 0 })))
 }
 
 // compile turns a glob into the automaton of bpf/scope.h. A name has at most 15 bytes, so the

@@ -71,12 +71,12 @@ func TestFullTables(t *testing.T) {
 			t.Fatal(err)
 		}
 		spec.Maps[table].MaxEntries = 1
-		session, err := startEBPF(spec, target.Target{Command: []string{loop(t), "clean", "300"}}, observe.Options{}, rules)
+		session, err := startEBPF(spec, target.Target{Command: []string{loop(t), "clean", "300"}}, observe.Options{}, budget.Scopes(rules))
 		if err != nil {
 			t.Fatal(err)
 		}
 		<-session.Done()
-		run, err := session.Stop()
+		run, err := session.Stop(budget.Explained(rules))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/record/tally"
-	"github.com/ringtoll/ringtoll/internal/report/budget"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
@@ -20,12 +20,12 @@ const (
 )
 
 // glimpse stands for a look at a stack that is no crossing.
-var glimpse = budget.Key{}
+var glimpse = scope.Key{}
 
 // A ledger takes what either backend observes, and sorts it into the rules' scopes at the end.
 // Until then it reads no symbols, which would hold the backend up.
 type ledger struct {
-	rules    []budget.Rule
+	rules    []scope.Scope
 	resolver *stacks.Resolver
 	counts   map[entry]int64
 	// spans say when the threads that match each rule lived, and threads what each is named now.
@@ -39,7 +39,7 @@ type ledger struct {
 // An entry is what crossings that need not be told apart have in common.
 type entry struct {
 	rules    ruleSet
-	crossing budget.Key
+	crossing scope.Key
 	thread   string
 	// trace is zero if the stack is not known. stackless says that there was none to know.
 	trace     stacks.Trace
@@ -58,7 +58,7 @@ type naming struct {
 	since time.Duration
 }
 
-func newLedger(rules []budget.Rule) *ledger {
+func newLedger(rules []scope.Scope) *ledger {
 	return &ledger{
 		rules: rules, counts: map[entry]int64{}, spans: make([]span, len(rules)), threads: map[any]naming{},
 		functions: map[string]*stacks.Function{}, tripwires: map[string]*tripwire{},
@@ -112,7 +112,7 @@ func (l *ledger) function(name string) *stacks.Function {
 }
 
 // close fills in a run's scopes. execs is how many programs the target ran.
-func (l *ledger) close(run *budget.Run, execs int) {
+func (l *ledger) close(run *scope.Run, wanted scope.Wanted, execs int) {
 	for thread := range l.threads {
 		l.ended(thread, run.Duration)
 	}
@@ -121,14 +121,14 @@ func (l *ledger) close(run *budget.Run, execs int) {
 	}
 	var bare []string
 	for i := range l.rules {
-		rule, scope := &l.rules[i], l.scope(i, execs)
+		rule, seen := &l.rules[i], l.observation(i, wanted, execs)
 		if rule.In != "" {
-			l.describeFunction(rule, &scope, execs)
+			l.describeFunction(rule, &seen, execs)
 			if l.function(rule.In).InliningHidden() && !slices.Contains(bare, rule.In) {
 				bare = append(bare, rule.In)
 			}
 		}
-		run.Scopes = append(run.Scopes, scope)
+		run.Observations = append(run.Observations, seen)
 	}
 	if bare != nil {
 		run.Warnings = append(run.Warnings, "without debug information (-g), inlined copies of "+strings.Join(bare, " and ")+" are not watched")
@@ -137,7 +137,7 @@ func (l *ledger) close(run *budget.Run, execs int) {
 
 // A placed stack is known to be within a scope, or may be.
 type placed struct {
-	crossing          budget.Key
+	crossing          scope.Key
 	stack             stacks.ID
 	truncated, unsure bool
 }
@@ -147,10 +147,10 @@ type sum struct {
 	threads []string
 }
 
-func (l *ledger) scope(index, execs int) budget.Scope {
+func (l *ledger) observation(index int, wanted scope.Wanted, execs int) scope.Observation {
 	rule, span := &l.rules[index], l.spans[index]
-	scope := budget.Scope{
-		Counts: map[budget.Key]int64{}, Unsure: map[budget.Key]int64{},
+	seen := scope.Observation{
+		Counts: map[scope.Key]int64{}, Unsure: map[scope.Key]int64{},
 		Matched: span.matched, Span: max(span.last-span.first, 0), ThreadNames: l.threadNames,
 	}
 	sums := map[placed]sum{}
@@ -161,7 +161,7 @@ func (l *ledger) scope(index, execs int) budget.Scope {
 		answer, stack := stacks.Yes, e.trace.ID
 		if rule.In != "" {
 			if answer, stack = l.function(rule.In).Above(e.trace); answer == stacks.Yes {
-				scope.Function = budget.Seen
+				seen.Function = scope.Seen
 			}
 		}
 		if answer == stacks.Unsure && e.early.has(index) && l.coversAll(rule.In, execs) {
@@ -171,17 +171,17 @@ func (l *ledger) scope(index, execs int) budget.Scope {
 		case answer == stacks.No || e.crossing == glimpse || !rule.Watches(e.crossing):
 			continue
 		case answer == stacks.Yes:
-			scope.Counts[e.crossing] += count
+			seen.Counts[e.crossing] += count
 		default:
-			scope.Unsure[e.crossing] += count
+			seen.Unsure[e.crossing] += count
 		}
 		if stack != 0 {
 			p := placed{e.crossing, stack, e.trace.Truncated, answer == stacks.Unsure}
 			sums[p] = sum{sums[p].count + count, withThread(sums[p].threads, e.thread)}
 		}
 	}
-	scope.Sites = l.sites(rule, &scope, sums)
-	return scope
+	seen.Sites = l.sites(index, wanted, &seen, sums)
+	return seen
 }
 
 func withThread(threads []string, name string) []string {
@@ -193,11 +193,11 @@ func withThread(threads []string, name string) []string {
 }
 
 // sites names the stacks behind the limits that did not hold, and merges those that read alike.
-func (l *ledger) sites(rule *budget.Rule, scope *budget.Scope, sums map[placed]sum) (sites []budget.Site) {
-	room := map[budget.Key]int{}
-	for _, counts := range []map[budget.Key]int64{scope.Counts, scope.Unsure} {
+func (l *ledger) sites(index int, wanted scope.Wanted, seen *scope.Observation, sums map[placed]sum) (sites []scope.Site) {
+	room := map[scope.Key]int{}
+	for _, counts := range []map[scope.Key]int64{seen.Counts, seen.Unsure} {
 		for crossing := range counts {
-			if rule.Explains(crossing, scope) {
+			if wanted(index, crossing, seen) {
 				room[crossing] = maxSites
 			}
 		}
@@ -216,7 +216,7 @@ func (l *ledger) sites(rule *budget.Rule, scope *budget.Scope, sums map[placed]s
 		if !known {
 			at, indexes[identity] = len(sites), len(sites)
 			own := tally.OwnFrame(frames)
-			sites = append(sites, budget.Site{
+			sites = append(sites, scope.Site{
 				Crossing: p.crossing, Key: p.crossing.String(), Function: own.Function, File: own.File, Line: own.Line,
 				Stack: frames, Truncated: p.truncated, Unsure: p.unsure, Background: l.resolver.Background(p.stack),
 			})
@@ -226,29 +226,29 @@ func (l *ledger) sites(rule *budget.Rule, scope *budget.Scope, sums map[placed]s
 			sites[at].Threads = withThread(sites[at].Threads, thread)
 		}
 	}
-	slices.SortStableFunc(sites, func(a, b budget.Site) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(sites, func(a, b scope.Site) int { return cmp.Compare(b.Count, a.Count) })
 	return sites
 }
 
-func (l *ledger) describeFunction(rule *budget.Rule, scope *budget.Scope, execs int) {
-	if scope.Function == budget.Seen {
+func (l *ledger) describeFunction(rule *scope.Scope, seen *scope.Observation, execs int) {
+	if seen.Function == scope.Seen {
 		return
 	}
 	function, wire := l.function(rule.In), l.tripwires[rule.In]
 	switch {
 	case len(function.Modules()) == 0:
-		scope.Function = budget.Missing
-		scope.Hint = cmp.Or(function.Hint(), "; a stripped or inlined one needs debug information (-g, or --debug-dir)")
+		seen.Function = scope.Missing
+		seen.Hint = cmp.Or(function.Hint(), "; a stripped or inlined one needs debug information (-g, or --debug-dir)")
 	case wire != nil && wire.tripped && rule.Thread == "" && rule.After == 0:
-		scope.Function = budget.Seen
+		seen.Function = scope.Seen
 	case wire != nil && wire.tripped:
-		scope.Function = budget.Entered
+		seen.Function = scope.Entered
 	case l.coversAll(rule.In, execs):
-		scope.Function = budget.NeverRan
+		seen.Function = scope.NeverRan
 		if function.InliningHidden() {
-			scope.Hint = ", unless it was inlined: build with -g to see that"
+			seen.Hint = ", unless it was inlined: build with -g to see that"
 		}
 	default:
-		scope.Function = budget.NotSeen
+		seen.Function = scope.NotSeen
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 var (
-	minorFault = budget.Key{Kind: budget.Faults, Name: budget.Minor}
-	majorFault = budget.Key{Kind: budget.Faults, Name: budget.Major}
+	minorFault = scope.Key{Kind: scope.Faults, Name: scope.Minor}
+	majorFault = scope.Key{Kind: scope.Faults, Name: scope.Major}
 )
 
 type ptraceSession struct {
@@ -40,10 +40,10 @@ type tracedTask struct {
 }
 
 // Ptrace starts to watch a target without privileges. It sees syscalls, signals and faults.
-func Ptrace(t target.Target, options observe.Options, rules []budget.Rule) (Session, error) {
+func Ptrace(t target.Target, options observe.Options, rules []scope.Scope) (Session, error) {
 	s := &ptraceSession{
 		target: t, ledger: newLedger(rules), tasks: map[*tracer.Task]*tracedTask{},
-		faultRules: watching(rules, budget.Key{Kind: budget.Faults}), functionRules: rulesThat(rules, namesFunction),
+		faultRules: watching(rules, scope.Key{Kind: scope.Faults}), functionRules: rulesThat(rules, namesFunction),
 	}
 	s.ledger.resolver = options.NewResolver()
 	hooks := tracer.Hooks{Begin: s.begin, End: s.end, Rename: s.rename, Enter: s.enter, Exit: s.exit, Signal: s.signal}
@@ -84,7 +84,7 @@ func (s *ptraceSession) rename(task *tracer.Task) {
 func (s *ptraceSession) takeName(task *tracer.Task) {
 	t := s.tasks[task]
 	t.name = task.Name
-	t.named = rulesThat(s.ledger.rules, func(r *budget.Rule) bool { return glob.Match(r.ThreadPattern(), task.Name) })
+	t.named = rulesThat(s.ledger.rules, func(r *scope.Scope) bool { return glob.Match(r.ThreadPattern(), task.Name) })
 	s.ledger.named(task, task.Name, t.named, s.now())
 }
 
@@ -96,7 +96,7 @@ func (s *ptraceSession) end(task *tracer.Task) {
 
 func (s *ptraceSession) inScope(task *tracer.Task) ruleSet {
 	now := s.now()
-	return s.tasks[task].named & rulesThat(s.ledger.rules, func(r *budget.Rule) bool { return now >= r.After })
+	return s.tasks[task].named & rulesThat(s.ledger.rules, func(r *scope.Scope) bool { return now >= r.After })
 }
 
 // add asks the tripwires about a crossing whose stack will not tell. A fault's often does not: its
@@ -110,22 +110,22 @@ func (s *ptraceSession) add(e entry, count int64) {
 
 func (s *ptraceSession) enter(task *tracer.Task, call *tracer.Call) {
 	s.settleFaults(task, nil)
-	crossing := budget.Key{Kind: budget.Syscalls, Name: call.Name}
+	crossing := scope.Key{Kind: scope.Syscalls, Name: call.Name}
 	if call.Data == nil {
 		call.Data = watching(s.ledger.rules, crossing)
 	}
-	t, scope := s.tasks[task], s.inScope(task)
+	t, seen := s.tasks[task], s.inScope(task)
 	t.execing = isExec(call)
-	rules := scope & call.Data.(ruleSet)
+	rules := seen & call.Data.(ruleSet)
 	if call.Inherited {
 		rules = 0 // it was made before the run
 	}
 	if rules != 0 {
 		s.add(entry{rules: rules, crossing: crossing, thread: task.Name, trace: task.Stack(), stackless: call.Launch}, 1)
 	}
-	if now := s.now(); scope&s.functionRules&^rules != 0 && now >= t.nextGlimpse {
+	if now := s.now(); seen&s.functionRules&^rules != 0 && now >= t.nextGlimpse {
 		t.nextGlimpse = now + time.Millisecond
-		s.ledger.add(entry{rules: scope & s.functionRules, crossing: glimpse, trace: task.Stack()}, 1)
+		s.ledger.add(entry{rules: seen & s.functionRules, crossing: glimpse, trace: task.Stack()}, 1)
 	}
 }
 
@@ -140,7 +140,7 @@ func (s *ptraceSession) exit(task *tracer.Task, call *tracer.Call) {
 }
 
 func (s *ptraceSession) signal(task *tracer.Task, signal tracer.Signal) {
-	crossing := budget.Key{Kind: budget.Signals, Name: abi.SignalName(signal.Number)}
+	crossing := scope.Key{Kind: scope.Signals, Name: abi.SignalName(signal.Number)}
 	if rules := s.inScope(task) & watching(s.ledger.rules, crossing); rules != 0 {
 		s.add(entry{rules: rules, crossing: crossing, thread: task.Name, trace: task.Stack()}, 1)
 	}
@@ -178,7 +178,7 @@ func (s *ptraceSession) settleFaults(task *tracer.Task, returning *tracer.Call) 
 			e.stackless = e.trace.ID == 0 && returning.Ret == 0 && isExec(returning)
 		}
 	}
-	for crossing, count := range map[budget.Key]int64{minorFault: minor, majorFault: major} {
+	for crossing, count := range map[scope.Key]int64{minorFault: minor, majorFault: major} {
 		e.crossing = crossing
 		s.add(e, count)
 	}
@@ -214,13 +214,13 @@ func (s *ptraceSession) settleWhileWarming() {
 	}
 }
 
-func (s *ptraceSession) Stop() (*budget.Run, error) {
+func (s *ptraceSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	defer s.ledger.resolver.Close()
 	outliving := false
 	s.Do(func() { outliving = s.Report().ExitStatus != nil && len(s.tasks) > 0 })
 	s.Tracer.Stop()
 	report := s.Report()
-	run := &budget.Run{Backend: profile.BackendPtrace, Duration: s.now(), Warnings: report.Warnings}
+	run := &scope.Run{Backend: profile.BackendPtrace, Duration: s.now(), Warnings: report.Warnings}
 	if s.target.Launched() {
 		run.PID, run.ExitStatus = report.PID, report.ExitStatus
 	}
@@ -230,13 +230,13 @@ func (s *ptraceSession) Stop() (*budget.Run, error) {
 	if outliving {
 		run.Warnings = append(run.Warnings, outlived)
 	}
-	run.Blind = blindSpots(s.ledger.rules, func(key budget.Key) string {
-		if key.Kind == budget.Syscalls || key.Kind == budget.Signals || key.Kind == budget.Faults {
+	run.Blind = blindSpots(s.ledger.rules, func(key scope.Key) string {
+		if key.Kind == scope.Syscalls || key.Kind == scope.Signals || key.Kind == scope.Faults {
 			return ""
 		}
 		return "ptrace cannot count " + string(key.Kind) + "; run as root, or with CAP_BPF and CAP_PERFMON, for eBPF"
 	})
-	s.ledger.close(run, s.execs)
+	s.ledger.close(run, wanted, s.execs)
 	run.Warnings = append(run.Warnings, s.ledger.resolver.Warnings()...)
 	return run, nil
 }

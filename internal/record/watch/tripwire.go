@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // A tripwire tells whether a function was ever entered, by hardware breakpoints that only count.
@@ -106,7 +106,7 @@ func (w *tripwire) stop() {
 
 // unentered returns the rules whose function has a tripwire that is still whole.
 func (l *ledger) unentered() ruleSet {
-	return rulesThat(l.rules, func(r *budget.Rule) bool { return l.tripwires[r.In] != nil && !l.tripwires[r.In].look() })
+	return rulesThat(l.rules, func(r *scope.Scope) bool { return l.tripwires[r.In] != nil && !l.tripwires[r.In].look() })
 }
 
 // coversAll reports whether a function's tripwire lay across every way in. Another program, or

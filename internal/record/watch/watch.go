@@ -1,10 +1,10 @@
-// Package watch observes a target for the rules of a budget. Unlike a profile it never samples:
+// Package watch observes a target within some scopes. Unlike a profile it never samples:
 // every crossing that a rule limits is counted, and where the rule names a function, placed
 // beneath it or not by its stack. What cannot be placed is reported as unsure.
 package watch
 
 import (
-	"github.com/ringtoll/ringtoll/internal/report/budget"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 //go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type crossing_kind -type own_record -type named_record -type crossing_record -type pattern -type tally_key -type tally -type irq_name watcher bpf/watcher.c
@@ -14,7 +14,7 @@ type Session interface {
 	// Done is closed once the target has ended, as live.Session describes.
 	Done() <-chan struct{}
 	// Stop lets go of the target, which runs on unharmed, and returns what was observed.
-	Stop() (*budget.Run, error)
+	Stop(wanted scope.Wanted) (*scope.Run, error)
 }
 
 // A ruleSet has one bit for each rule, by its index.
@@ -22,7 +22,7 @@ type ruleSet uint32
 
 func (s ruleSet) has(rule int) bool { return s&(1<<rule) != 0 }
 
-func rulesThat(rules []budget.Rule, test func(*budget.Rule) bool) (set ruleSet) {
+func rulesThat(rules []scope.Scope, test func(*scope.Scope) bool) (set ruleSet) {
 	for i := range rules {
 		if test(&rules[i]) {
 			set |= 1 << i
@@ -31,17 +31,17 @@ func rulesThat(rules []budget.Rule, test func(*budget.Rule) bool) (set ruleSet) 
 	return set
 }
 
-func watching(rules []budget.Rule, crossing budget.Key) ruleSet {
-	return rulesThat(rules, func(r *budget.Rule) bool { return r.Watches(crossing) })
+func watching(rules []scope.Scope, crossing scope.Key) ruleSet {
+	return rulesThat(rules, func(r *scope.Scope) bool { return r.Watches(crossing) })
 }
 
-func namesFunction(r *budget.Rule) bool { return r.In != "" }
+func namesFunction(r *scope.Scope) bool { return r.In != "" }
 
 // blindSpots asks why about each of the rules' keys, and keeps the answers that are not empty.
-func blindSpots(rules []budget.Rule, why func(budget.Key) string) map[budget.Key]string {
-	blind := map[budget.Key]string{}
+func blindSpots(rules []scope.Scope, why func(scope.Key) string) map[scope.Key]string {
+	blind := map[scope.Key]string{}
 	for i := range rules {
-		for _, key := range rules[i].Keys() {
+		for _, key := range rules[i].Keys {
 			if reason := why(key); reason != "" {
 				blind[key] = reason
 			}

@@ -11,11 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/base/glob"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
-
-// MaxRules is the most rules in a budget. Collectors keep a set of them in 32 bits.
-const MaxRules = 32
 
 // A Rule limits the crossings within one scope.
 type Rule struct {
@@ -34,47 +31,27 @@ type Rule struct {
 }
 
 // Counts reports whether a crossing counts toward a key.
-func (r *Rule) Counts(key, crossing Key) bool {
-	if key == (Key{Kind: Syscalls}) && slices.Contains(r.Except, crossing.Name) {
-		return false
+func (r *Rule) Counts(key, crossing scope.Key) bool { return key.Covers(crossing, r.Except) }
+
+// Scopes returns what a recorder has to watch for each of the rules.
+func Scopes(rules []Rule) []scope.Scope {
+	scopes := make([]scope.Scope, len(rules))
+	for i := range rules {
+		r := &rules[i]
+		s := scope.Scope{Thread: r.Thread, In: r.In, After: r.After, Except: r.Except}
+		if r.Survey {
+			s.Keys = []scope.Key{{Kind: scope.Syscalls}, {Kind: scope.Faults}}
+		}
+		for _, limit := range r.Limits {
+			s.Keys = append(s.Keys, limit.Key)
+		}
+		scopes[i] = s
 	}
-	return key.Kind == crossing.Kind && (key.Name == "" || glob.Match(strings.ToLower(key.Name), strings.ToLower(crossing.Name)))
+	return scopes
 }
 
-// Keys returns what a collector has to count for the rule.
-func (r *Rule) Keys() (keys []Key) {
-	if r.Survey {
-		keys = []Key{{Kind: Syscalls}, {Kind: Faults}}
-	}
-	for _, limit := range r.Limits {
-		keys = append(keys, limit.Key)
-	}
-	return keys
-}
-
-// Watches reports whether a crossing counts toward any of Keys. One without a name stands for
-// its whole kind.
-func (r *Rule) Watches(crossing Key) bool {
-	return slices.ContainsFunc(r.Keys(), func(key Key) bool {
-		return r.Counts(key, crossing) || crossing == Key{Kind: key.Kind}
-	})
-}
-
-// ThreadPattern returns Thread as it applies to the names that the kernel keeps, which it cuts
-// to 15 bytes.
-func (r *Rule) ThreadPattern() string {
-	const kept = 15
-	switch {
-	case r.Thread == "":
-		return "*"
-	case len(r.Thread) > kept && !strings.Contains(r.Thread[:kept], "*"):
-		return r.Thread[:kept]
-	}
-	return r.Thread
-}
-
-// Scope describes the scope in words.
-func (r *Rule) Scope() string {
+// Describe puts the scope in words.
+func (r *Rule) Describe() string {
 	var parts []string
 	if r.Thread != "" {
 		parts = append(parts, "thread "+r.Thread)
@@ -150,7 +127,7 @@ func (r *Rule) AddExceptions(list string) error {
 		return errors.New("name the calls to exempt, such as write")
 	}
 	for _, name := range names {
-		name = strings.TrimPrefix(name, string(Syscalls)+".")
+		name = strings.TrimPrefix(name, string(scope.Syscalls)+".")
 		if err := checkSyscall(name); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // A call gets a limit of its own in a new budget when it is this common. Rarer ones come and go
@@ -23,10 +24,10 @@ const (
 )
 
 // Draft writes the budget that a run keeps with headroom to spare, where 0.2 is a fifth.
-func Draft(w io.Writer, rules []Rule, run *Run, headroom float64) error {
+func Draft(w io.Writer, rules []Rule, run *scope.Run, headroom float64) error {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for i := range rules {
-		list.Content = append(list.Content, rules[i].draft(&run.Scopes[i], headroom))
+		list.Content = append(list.Content, rules[i].draft(&run.Observations[i], headroom))
 	}
 	root := mapping{}
 	root.add("version", plainValue(strconv.Itoa(version)))
@@ -45,7 +46,7 @@ func (m mapping) node() *yaml.Node                  { return &yaml.Node{Kind: ya
 func plainValue(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
 func textValue(s string) *yaml.Node  { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
 
-func (r *Rule) draft(scope *Scope, headroom float64) *yaml.Node {
+func (r *Rule) draft(seen *scope.Observation, headroom float64) *yaml.Node {
 	var rule, limits mapping
 	for _, field := range [][2]string{{"name", r.Name}, {"thread", r.Thread}, {"in", r.In}} {
 		if field[1] != "" {
@@ -66,8 +67,8 @@ func (r *Rule) draft(scope *Scope, headroom float64) *yaml.Node {
 		rule.add("except", calls)
 	}
 	for _, limit := range r.Limits {
-		count := r.Sum(limit.Key, scope.Counts)
-		limit = r.fitted(limit, scope, headroom)
+		count := r.Sum(limit.Key, seen.Counts)
+		limit = r.fitted(limit, seen, headroom)
 		value := plainValue(limit.Text())
 		value.LineComment = "saw " + units.Count(count)
 		limits.add(limit.Key.String(), value)
@@ -77,11 +78,11 @@ func (r *Rule) draft(scope *Scope, headroom float64) *yaml.Node {
 }
 
 // fitted returns the limit that a scope keeps with headroom to spare.
-func (r *Rule) fitted(limit Limit, scope *Scope, headroom float64) Limit {
-	amount := float64(r.Sum(limit.Key, scope.Counts)) * (1 + headroom)
+func (r *Rule) fitted(limit Limit, seen *scope.Observation, headroom float64) Limit {
+	amount := float64(r.Sum(limit.Key, seen.Counts)) * (1 + headroom)
 	switch {
 	case limit.Every > 0:
-		limit.Amount = roundUp(amount * float64(limit.Every) / float64(max(scope.Span, 1)))
+		limit.Amount = roundUp(amount * float64(limit.Every) / float64(max(seen.Span, 1)))
 	case r.Per > 0:
 		limit.Amount = roundUp(amount / r.Per)
 	default:
@@ -92,30 +93,30 @@ func (r *Rule) fitted(limit Limit, scope *Scope, headroom float64) Limit {
 
 // CompleteSurveys gives each rule that is a Survey the limits that the run kept: on syscalls, its
 // commonest calls and faults.
-func CompleteSurveys(rules []Rule, run *Run, headroom float64) {
+func CompleteSurveys(rules []Rule, run *scope.Run, headroom float64) {
 	for i := range rules {
-		if r, scope := &rules[i], &run.Scopes[i]; r.Survey {
-			for _, limit := range r.surveyed(run, scope) {
-				r.Limits = append(r.Limits, r.fitted(limit, scope, headroom))
+		if r, seen := &rules[i], &run.Observations[i]; r.Survey {
+			for _, limit := range r.surveyed(run, seen) {
+				r.Limits = append(r.Limits, r.fitted(limit, seen, headroom))
 			}
 		}
 	}
 }
 
-func (r *Rule) surveyed(run *Run, scope *Scope) []Limit {
+func (r *Rule) surveyed(run *scope.Run, seen *scope.Observation) []Limit {
 	// A run that was cut off has counts that depend on when.
 	var every time.Duration
 	if run.ExitStatus == nil && r.Per == 0 {
 		every = time.Second
 	}
-	all := Key{Kind: Syscalls}
-	limits, total := []Limit{{Key: all, Every: every}}, r.Sum(all, scope.Counts)
-	for _, key := range slices.SortedFunc(maps.Keys(scope.Counts), func(a, b Key) int { return cmp.Compare(a.Name, b.Name) }) {
-		if n := scope.Counts[key]; r.Counts(all, key) && n >= ownLimitCount && float64(n) >= ownLimitShare*float64(total) {
+	all := scope.Key{Kind: scope.Syscalls}
+	limits, total := []Limit{{Key: all, Every: every}}, r.Sum(all, seen.Counts)
+	for _, key := range slices.SortedFunc(maps.Keys(seen.Counts), func(a, b scope.Key) int { return cmp.Compare(a.Name, b.Name) }) {
+		if n := seen.Counts[key]; r.Counts(all, key) && n >= ownLimitCount && float64(n) >= ownLimitShare*float64(total) {
 			limits = append(limits, Limit{Key: key, Every: every})
 		}
 	}
-	if faults := (Key{Kind: Faults}); run.Blind[faults] == "" && r.Sum(faults, scope.Unsure) == 0 {
+	if faults := (scope.Key{Kind: scope.Faults}); run.Blind[faults] == "" && r.Sum(faults, seen.Unsure) == 0 {
 		limits = append(limits, Limit{Key: faults, Every: every})
 	}
 	return limits

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ringtoll/ringtoll/internal/base/userfile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // The version of the file format, and its limits.
@@ -183,8 +184,8 @@ func parseRules(node *yaml.Node) (rules []Rule, err error) {
 	} else if list, err = entries(node, "rules", "- name: hot path"); err != nil {
 		return nil, err
 	}
-	if len(list) > MaxRules {
-		return nil, at(list[MaxRules].key, "a budget has at most %d rules", MaxRules)
+	if len(list) > scope.Max {
+		return nil, at(list[scope.Max].key, "a budget has at most %d rules", scope.Max)
 	}
 	for _, e := range list {
 		rule := Rule{Name: resolved(e.key).Value}

@@ -11,16 +11,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 var sampleRules = []Rule{
 	{Name: "hot path", Thread: "rx-*", In: "poll_loop", After: 2 * time.Second, Limits: []Limit{
-		{Key: Key{Kind: Syscalls}}, {Key: Key{Kind: Faults}}, {Key{Interrupts, "timer"}, 10, time.Second},
+		{Key: scope.Key{Kind: scope.Syscalls}}, {Key: scope.Key{Kind: scope.Faults}}, {scope.Key{Kind: scope.Interrupts, Name: "timer"}, 10, time.Second},
 	}},
 	{Name: "requests", Per: 1000, Except: []string{"epoll_wait", "futex"}, Limits: []Limit{
-		{Key: Key{Kind: Syscalls}, Amount: 4.5}, {Key: Key{Syscalls, "write"}, Amount: 2},
+		{Key: scope.Key{Kind: scope.Syscalls}, Amount: 4.5}, {Key: scope.Key{Kind: scope.Syscalls, Name: "write"}, Amount: 2},
 	}},
-	{Name: "whole run", Limits: []Limit{{Key: Key{Switches, Involuntary}, Amount: 1e6}}},
+	{Name: "whole run", Limits: []Limit{{Key: scope.Key{Kind: scope.Switches, Name: scope.Involuntary}, Amount: 1e6}}},
 }
 
 func sample(t testing.TB) string {
@@ -91,7 +93,7 @@ func TestErrorsGiveTheLineAndTheWayOut(t *testing.T) {
 		{"version: 1", "version: 1\n---", "a second YAML document"},
 		{"      faults", "\tfaults", "not tabs"},
 		{"faults: 0", "faults: [[[[[0]]]]]", "nested more than 8"},
-		{"rules:\n", "rules:\n" + strings.Repeat("  - max: {faults: 0}\n", MaxRules), "at most 32 rules"},
+		{"rules:\n", "rules:\n" + strings.Repeat("  - max: {faults: 0}\n", scope.Max), "at most 32 rules"},
 		{sample(t), "# nothing\n", "empty"},
 		{sample(t), "rules: []\n", "line 1: rules needs"},
 		{"version: 1", strings.Repeat("#", maxBytes), "too large"},
@@ -113,8 +115,8 @@ func TestARunKeepsItsOwnDraft(t *testing.T) {
 			Per: rapid.SampledFrom([]float64{0, 3, 1000, 1e9}).Draw(t, "per"), Except: []string{"futex"},
 		}}
 		count := rapid.Int64Range(0, 1e11)
-		run := goodRun(map[Key]int64{write: count.Draw(t, "writes"), minor: count.Draw(t, "faults")})
-		run.Scopes[0].Span = time.Duration(rapid.Int64Range(1e6, 1e13).Draw(t, "span"))
+		run := goodRun(map[scope.Key]int64{write: count.Draw(t, "writes"), minor: count.Draw(t, "faults")})
+		run.Observations[0].Span = time.Duration(rapid.Int64Range(1e6, 1e13).Draw(t, "span"))
 		if rapid.Bool().Draw(t, "cut off") {
 			run.ExitStatus = nil
 		}
@@ -128,7 +130,7 @@ func TestARunKeepsItsOwnDraft(t *testing.T) {
 		if rules[0].Survey = false; err != nil || !cmp.Equal(read, rules) || Judge(read, run).Outcome != Held {
 			t.Fatalf("%v\n%s", err, &text)
 		}
-		run.Scopes[0].Counts[write] = 2*run.Scopes[0].Counts[write] + 2
+		run.Observations[0].Counts[write] = 2*run.Observations[0].Counts[write] + 2
 		if Judge(read, run).Outcome != Broke {
 			t.Fatalf("twice the calls keep\n%s", &text)
 		}
@@ -147,6 +149,18 @@ func FuzzParse(f *testing.F) {
 			if len(rule.Limits) == 0 || rule.After < 0 || rule.Allowed(rule.Limits[0], time.Hour) < 0 {
 				t.Fatalf("got %+v", rule)
 			}
+		}
+		if err != nil {
+			return
+		}
+		// What loads can be written again, and then asks for the same scopes.
+		var draft bytes.Buffer
+		if err := Draft(&draft, rules, &scope.Run{Observations: make([]scope.Observation, len(rules))}, 0); err != nil {
+			t.Fatal(err)
+		}
+		again, err := parse(draft.Bytes())
+		if diff := cmp.Diff(Scopes(rules), Scopes(again)); err != nil || diff != "" {
+			t.Fatalf("%v\n%s\n%s", err, diff, &draft)
 		}
 	})
 }

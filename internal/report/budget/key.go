@@ -10,40 +10,8 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
-
-// A Kind is the first word of a key.
-type Kind string
-
-// The kinds.
-const (
-	Syscalls   Kind = "syscalls"
-	Faults     Kind = "faults"
-	Switches   Kind = "switches"
-	Interrupts Kind = "interrupts"
-	Signals    Kind = "signals"
-	Migrations Kind = "migrations"
-)
-
-// The names of faults and switches.
-const (
-	Minor, Major           = "minor", "major"
-	Voluntary, Involuntary = "voluntary", "involuntary"
-)
-
-// A Key names crossings: all of a kind, or those with a name. A crossing is itself known by its
-// fullest key.
-type Key struct {
-	Kind Kind
-	Name string
-}
-
-func (k Key) String() string {
-	if k.Name == "" {
-		return string(k.Kind)
-	}
-	return string(k.Kind) + "." + k.Name
-}
 
 var fixedKeys = []string{
 	"syscalls", "faults", "faults.minor", "faults.major", "switches", "switches.voluntary", "switches.involuntary",
@@ -52,23 +20,23 @@ var fixedKeys = []string{
 	"interrupts." + profile.InterruptCallFunction, "interrupts." + profile.InterruptTLBShootdown,
 }
 
-func parseKey(text string) (Key, error) {
+func parseKey(text string) (scope.Key, error) {
 	text = strings.TrimSpace(text)
 	lower := strings.ToLower(text)
 	kind, name, named := strings.Cut(lower, ".")
-	key := Key{Kind(kind), name}
+	key := scope.Key{Kind: scope.Kind(kind), Name: name}
 	switch {
 	case slices.Contains(fixedKeys, lower):
 		return key, nil
-	case named && key.Kind == Syscalls:
+	case named && key.Kind == scope.Syscalls:
 		return key, checkSyscall(name)
-	case named && key.Kind == Signals:
+	case named && key.Kind == scope.Signals:
 		return parseSignal(name)
-	case named && key.Kind == Interrupts:
+	case named && key.Kind == scope.Interrupts:
 		for _, prefix := range []string{profile.IRQPrefix, profile.SoftIRQPrefix} {
 			if strings.HasPrefix(name, prefix) && name != prefix {
 				_, asTyped, _ := strings.Cut(text, ":")
-				return Key{Interrupts, prefix + asTyped}, nil
+				return scope.Key{Kind: scope.Interrupts, Name: prefix + asTyped}, nil
 			}
 		}
 		named := []string{profile.InterruptTimer, profile.InterruptReschedule, profile.InterruptCallFunction, profile.InterruptTLBShootdown}
@@ -102,7 +70,7 @@ func checkSyscall(name string) error {
 	return fmt.Errorf("unknown syscall %q%s", name, hintOr(name, abi.Names(abi.Native), "use the kernel's name, as ringtoll profile shows it"))
 }
 
-func parseSignal(name string) (Key, error) {
+func parseSignal(name string) (scope.Key, error) {
 	const signals = 64
 	name = "SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")
 	var known []string
@@ -110,10 +78,10 @@ func parseSignal(name string) (Key, error) {
 		known = append(known, abi.SignalName(number))
 	}
 	if !slices.Contains(known, name) {
-		return Key{}, fmt.Errorf("unknown signal %q%s", name, hintOr(name, known, "use a name such as SIGUSR1"))
+		return scope.Key{}, fmt.Errorf("unknown signal %q%s", name, hintOr(name, known, "use a name such as SIGUSR1"))
 	}
 	if name == "SIGKILL" {
-		return Key{}, errors.New("SIGKILL ends a thread without being delivered, so it cannot be counted; limit syscalls.kill in its sender")
+		return scope.Key{}, errors.New("SIGKILL ends a thread without being delivered, so it cannot be counted; limit syscalls.kill in its sender")
 	}
-	return Key{Signals, name}, nil
+	return scope.Key{Kind: scope.Signals, Name: name}, nil
 }

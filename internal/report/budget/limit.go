@@ -7,11 +7,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // A Limit is the most crossings that a key may count.
 type Limit struct {
-	Key    Key
+	Key    scope.Key
 	Amount float64
 	// Every, unless it is 0, makes the limit a rate: Amount in so long, on average over the scope.
 	Every time.Duration
@@ -30,7 +32,7 @@ func (l Limit) Text() string { return formatNumber(l.Amount) + periodNames[l.Eve
 
 func formatNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-func parseLimit(key Key, text string) (limit Limit, err error) {
+func parseLimit(key scope.Key, text string) (limit Limit, err error) {
 	amount, period, isRate := strings.Cut(text, "/")
 	limit = Limit{Key: key, Every: periods[strings.ToLower(strings.TrimSpace(period))]}
 	if isRate && limit.Every == 0 {

@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 const maxRemedies = 3
 
 // remedies returns the usual ways out for the commonest of the crossings that broke a limit.
-func remedies(parts []Part, sites []Site) []string {
+func remedies(parts []Part, sites []scope.Site) []string {
 	remedies := []string{}
 	add := func(text string) {
 		if len(remedies) < maxRemedies && !slices.Contains(remedies, text) {
@@ -19,9 +20,9 @@ func remedies(parts []Part, sites []Site) []string {
 	}
 	for _, part := range parts {
 		crossing := part.crossing
-		i := slices.IndexFunc(sites, func(s Site) bool { return s.Crossing == crossing })
-		if i >= 0 && crossing.Kind == Syscalls && slices.ContainsFunc(sites[i].Stack, isStdio) {
-			add(remedy(Key{Syscalls, "write"})) // its other calls only set up the buffer
+		i := slices.IndexFunc(sites, func(s scope.Site) bool { return s.Crossing == crossing })
+		if i >= 0 && crossing.Kind == scope.Syscalls && slices.ContainsFunc(sites[i].Stack, isStdio) {
+			add(remedy(scope.Key{Kind: scope.Syscalls, Name: "write"})) // its other calls only set up the buffer
 		} else if i >= 0 && sites[i].Background {
 			add("This is the Go runtime's own upkeep: narrow the rule with --in, or exempt the call. " +
 				"GODEBUG=asyncpreemptoff=1 stops its preemption signals.")
@@ -57,26 +58,26 @@ var callRemedies = []struct{ calls, remedy string }{
 		"A thread's ending makes calls of its own. Narrow the rule to the loop with --in, or exempt them."},
 }
 
-func remedy(crossing Key) string {
+func remedy(crossing scope.Key) string {
 	switch name := crossing.Name; {
-	case crossing.Kind == Syscalls:
+	case crossing.Kind == scope.Syscalls:
 		for _, known := range callRemedies {
 			if slices.Contains(strings.Fields(known.calls), name) {
 				return known.remedy
 			}
 		}
 		return "Move the call out of the hot path or hand it off to another thread. Exempt it if it belongs there."
-	case name == Major:
+	case name == scope.Major:
 		return "The page came from disk. Prefault it at start-up, and lock it in memory with mlockall."
-	case crossing.Kind == Faults:
+	case crossing.Kind == scope.Faults:
 		return "Prefault: write to each page before the hot path, or call mlockall(MCL_CURRENT | MCL_FUTURE), which covers code too."
-	case name == Voluntary:
+	case name == scope.Voluntary:
 		return "The thread blocked. Poll instead, or hand the blocking call off to another thread."
-	case crossing.Kind == Switches:
+	case crossing.Kind == scope.Switches:
 		return "Another task took the CPU. Pin the thread to a CPU of its own, and keep others off it with a cpuset or isolcpus."
-	case crossing.Kind == Migrations:
+	case crossing.Kind == scope.Migrations:
 		return "Pin the thread to one CPU with sched_setaffinity or taskset."
-	case crossing.Kind == Signals:
+	case crossing.Kind == scope.Signals:
 		return "Block the signal in this thread, so that another one takes it."
 	case name == profile.InterruptTimer:
 		return "Stop the tick: boot with nohz_full for this CPU, and run nothing else on it."

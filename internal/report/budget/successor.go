@@ -3,6 +3,8 @@ package budget
 import (
 	"fmt"
 	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // successors are the calls that C libraries make for a function that has an older call's name.
@@ -20,7 +22,7 @@ func (v *Verdict) warnOfSuccessors() {
 		for j := range v.Rules[i].Limits {
 			l := &v.Rules[i].Limits[j]
 			key := l.limit.Key
-			if key.Kind != Syscalls || successors[key.Name] == "" || len(l.Parts) > 0 {
+			if key.Kind != scope.Syscalls || successors[key.Name] == "" || len(l.Parts) > 0 {
 				continue
 			}
 			warning := fmt.Sprintf("%s counts the kernel's call of that name; libc's %s() usually makes %s instead", key, key.Name, successors[key.Name])

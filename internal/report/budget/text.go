@@ -14,6 +14,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // TextOptions shape the text of a verdict.
@@ -102,11 +103,11 @@ func (r *RuleVerdict) title() string {
 
 func (p *page) notes(r *RuleVerdict) {
 	switch r.Function {
-	case Seen:
+	case scope.Seen:
 		p.line(2, "%s was seen to run.", r.In)
-	case Entered:
+	case scope.Entered:
 		p.paragraph(2, r.In, "was seen to run, though perhaps on another thread or in the warm-up.")
-	case NotSeen:
+	case scope.NotSeen:
 		p.paragraph(2, r.In, "was not seen to run. It may have run briefly, or not at all.")
 	}
 	for _, reason := range r.Reasons {
@@ -179,9 +180,9 @@ func (p *page) limit(r *RuleVerdict, l *LimitVerdict) {
 	}
 }
 
-func (p *page) site(s *Site) {
+func (p *page) site(s *scope.Site) {
 	what := cmp.Or(s.Crossing.Name, "migration")
-	if noun := map[Kind]string{Faults: " fault", Switches: " switch", Interrupts: " interrupt"}[s.Crossing.Kind]; noun != "" {
+	if noun := map[scope.Kind]string{scope.Faults: " fault", scope.Switches: " switch", scope.Interrupts: " interrupt"}[s.Crossing.Kind]; noun != "" {
 		what += noun
 	}
 	where := strings.TrimSpace(s.Function + " " + p.position(s.File, s.Line))
@@ -214,7 +215,7 @@ func (p *page) site(s *Site) {
 
 // abridged leaves out the frames that only started the thread, and the inside of each stretch
 // of libc or the runtime.
-func abridged(s *Site) (frames []profile.Frame) {
+func abridged(s *scope.Site) (frames []profile.Frame) {
 	stack := s.Stack
 	runtime := func(i int) bool { return i >= 0 && i < len(stack) && stack[i].Origin == profile.OriginRuntime }
 	if !slices.ContainsFunc(stack, func(f profile.Frame) bool { return f.Origin != profile.OriginRuntime }) {

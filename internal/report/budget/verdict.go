@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
 // An Outcome is the answer to a limit, a rule or a whole budget.
@@ -51,7 +52,7 @@ type RuleVerdict struct {
 	Except  []string `json:"except,omitempty"`
 	SpanNS  int64    `json:"span_ns"`
 	// Function is empty for a rule that names none.
-	Function Activity       `json:"function,omitempty"`
+	Function scope.Activity `json:"function,omitempty"`
 	Reasons  []string       `json:"reasons"`
 	Limits   []LimitVerdict `json:"limits"`
 
@@ -69,10 +70,10 @@ type LimitVerdict struct {
 	// Unsure crossings may or may not be in the scope, and are not in Count.
 	Unsure int64 `json:"unsure"`
 	// Parts splits Count by the crossings' fullest keys, the largest first.
-	Parts    []Part   `json:"parts"`
-	Reason   string   `json:"reason,omitempty"`
-	Sites    []Site   `json:"sites"`
-	Remedies []string `json:"remedies"`
+	Parts    []Part       `json:"parts"`
+	Reason   string       `json:"reason,omitempty"`
+	Sites    []scope.Site `json:"sites"`
+	Remedies []string     `json:"remedies"`
 
 	limit Limit
 }
@@ -82,12 +83,12 @@ type Part struct {
 	Key   string `json:"key"`
 	Count int64  `json:"count"`
 
-	crossing Key
+	crossing scope.Key
 }
 
-func (r *Rule) parts(key Key, scope *Scope) []Part {
+func (r *Rule) parts(key scope.Key, seen *scope.Observation) []Part {
 	parts := []Part{}
-	for crossing, count := range scope.Counts {
+	for crossing, count := range seen.Counts {
 		if r.Counts(key, crossing) {
 			parts = append(parts, Part{crossing.String(), count, crossing})
 		}
@@ -97,7 +98,7 @@ func (r *Rule) parts(key Key, scope *Scope) []Part {
 }
 
 // Judge holds a run against the rules that it was observed for.
-func Judge(rules []Rule, run *Run) *Verdict {
+func Judge(rules []Rule, run *scope.Run) *Verdict {
 	v := &Verdict{
 		Outcome: Held, Backend: run.Backend, DurationNS: int64(run.Duration), ExitStatus: run.ExitStatus,
 		Reasons: append([]string{}, run.Losses...), Warnings: append([]string{}, run.Warnings...),
@@ -107,7 +108,7 @@ func Judge(rules []Rule, run *Run) *Verdict {
 		v.Reasons = slices.Insert(v.Reasons, 0, fmt.Sprintf("the command failed with status %d, so this run proves nothing", *run.ExitStatus))
 	}
 	for i := range rules {
-		judged := rules[i].judge(run, &run.Scopes[i], len(v.Reasons) > 0)
+		judged := rules[i].judge(run, &run.Observations[i], len(v.Reasons) > 0)
 		v.Rules, v.Outcome = append(v.Rules, judged), v.Outcome.and(judged.Outcome)
 	}
 	if failed {
@@ -117,16 +118,16 @@ func Judge(rules []Rule, run *Run) *Verdict {
 	return v
 }
 
-func (r *Rule) judge(run *Run, scope *Scope, doubted bool) RuleVerdict {
+func (r *Rule) judge(run *scope.Run, seen *scope.Observation, doubted bool) RuleVerdict {
 	v := RuleVerdict{
 		Name: r.Name, Outcome: Held, Thread: r.Thread, In: r.In, AfterNS: int64(r.After), Per: r.Per, Except: r.Except,
-		SpanNS: int64(scope.Span), Function: scope.Function, Reasons: r.doubts(run, scope), Limits: []LimitVerdict{}, scope: r.Scope(),
+		SpanNS: int64(seen.Span), Function: seen.Function, Reasons: r.doubts(run, seen), Limits: []LimitVerdict{}, scope: r.Describe(),
 	}
 	if doubted = doubted || len(v.Reasons) > 0; doubted {
 		v.Outcome = CannotTell
 	}
 	for _, limit := range r.Limits {
-		judged := r.judgeLimit(limit, run, scope)
+		judged := r.judgeLimit(limit, run, seen)
 		if doubted {
 			judged.Outcome = judged.Outcome.and(CannotTell)
 		}
@@ -136,24 +137,24 @@ func (r *Rule) judge(run *Run, scope *Scope, doubted bool) RuleVerdict {
 }
 
 // doubts says why the scope may not have been what the user meant.
-func (r *Rule) doubts(run *Run, scope *Scope) []string {
+func (r *Rule) doubts(run *scope.Run, seen *scope.Observation) []string {
 	doubts := []string{}
 	doubt := func(format string, args ...any) { doubts = append(doubts, fmt.Sprintf(format, args...)) }
 	switch {
 	case r.After >= run.Duration:
 		doubt("the warm-up of %s outlasted the run, which took %s", r.After, units.Duration(run.Duration))
-	case len(scope.ThreadNames) == 0:
+	case len(seen.ThreadNames) == 0:
 		doubt("the target had no threads")
-	case !scope.Matched:
-		doubt("no thread was named %q; the target's were %s", r.Thread, strings.Join(scope.ThreadNames, ", "))
-	case scope.Span <= 0:
+	case !seen.Matched:
+		doubt("no thread was named %q; the target's were %s", r.Thread, strings.Join(seen.ThreadNames, ", "))
+	case seen.Span <= 0:
 		doubt("every matching thread had ended or changed its name by the end of the warm-up")
 	}
-	switch scope.Function {
-	case Missing:
-		doubt("the target has no function %q%s", r.In, scope.Hint)
-	case NeverRan:
-		doubt("%s never ran%s", r.In, scope.Hint)
+	switch seen.Function {
+	case scope.Missing:
+		doubt("the target has no function %q%s", r.In, seen.Hint)
+	case scope.NeverRan:
+		doubt("%s never ran%s", r.In, seen.Hint)
 	}
 	return doubts
 }
@@ -162,36 +163,36 @@ func (r *Rule) unsure(n int64) string {
 	return fmt.Sprintf("%s may have been beneath %s: a stack was lost or cut short, or a tail call hid it", units.Plural(n, "crossing"), r.In)
 }
 
-func (r *Rule) judgeLimit(l Limit, run *Run, scope *Scope) LimitVerdict {
+func (r *Rule) judgeLimit(l Limit, run *scope.Run, seen *scope.Observation) LimitVerdict {
 	v := LimitVerdict{
-		Key: l.Key.String(), Outcome: Held, Limit: l.Text(), Allowed: r.Allowed(l, scope.Span),
-		Parts: r.parts(l.Key, scope), Sites: []Site{}, Remedies: []string{}, limit: l,
+		Key: l.Key.String(), Outcome: Held, Limit: l.Text(), Allowed: r.Allowed(l, seen.Span),
+		Parts: r.parts(l.Key, seen), Sites: []scope.Site{}, Remedies: []string{}, limit: l,
 	}
 	if v.Reason = run.Blind[l.Key]; v.Reason != "" {
 		v.Outcome = CannotTell
 		return v
 	}
-	count := r.Sum(l.Key, scope.Counts)
-	v.Count, v.Unsure = &count, r.Sum(l.Key, scope.Unsure)
+	count := r.Sum(l.Key, seen.Counts)
+	v.Count, v.Unsure = &count, r.Sum(l.Key, seen.Unsure)
 	switch {
 	case count > v.Allowed:
 		v.Outcome = Broke
 	case count+v.Unsure > v.Allowed:
 		v.Outcome, v.Reason = CannotTell, r.unsure(v.Unsure)
-		if l.Key.Kind == Faults && run.Backend == profile.BackendPtrace {
+		if l.Key.Kind == scope.Faults && run.Backend == profile.BackendPtrace {
 			v.Reason += ". Narrow the rule with --thread or --after, or run as root: eBPF gets the whole stack of every fault"
 		}
 	default:
 		return v
 	}
-	for _, site := range scope.Sites {
+	for _, site := range seen.Sites {
 		if r.Counts(l.Key, site.Crossing) && site.Unsure == (v.Outcome == CannotTell) {
 			v.Sites = append(v.Sites, site)
 		}
 	}
 	if v.Outcome == Broke {
 		v.Remedies = remedies(v.Parts, v.Sites)
-	} else if slices.ContainsFunc(v.Sites, func(s Site) bool { return !s.Truncated }) {
+	} else if slices.ContainsFunc(v.Sites, func(s scope.Site) bool { return !s.Truncated }) {
 		v.Reason += ". Building with -fno-optimize-sibling-calls rules tail calls out"
 	}
 	return v

@@ -9,20 +9,21 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
-var write, minor = Key{Syscalls, "write"}, Key{Faults, Minor}
+var write, minor = scope.Key{Kind: scope.Syscalls, Name: "write"}, scope.Key{Kind: scope.Faults, Name: scope.Minor}
 
-func goodRun(counts map[Key]int64) *Run {
-	return &Run{Backend: "ebpf", Duration: 3 * time.Second, ExitStatus: new(0), Scopes: []Scope{{
-		Counts: counts, Unsure: map[Key]int64{}, Span: 2 * time.Second, Matched: true, ThreadNames: []string{"hot"},
+func goodRun(counts map[scope.Key]int64) *scope.Run {
+	return &scope.Run{Backend: "ebpf", Duration: 3 * time.Second, ExitStatus: new(0), Observations: []scope.Observation{{
+		Counts: counts, Unsure: map[scope.Key]int64{}, Span: 2 * time.Second, Matched: true, ThreadNames: []string{"hot"},
 	}}}
 }
 
 func TestOutcomes(t *testing.T) {
 	for _, c := range []struct {
 		name, limits string
-		change       func(*Rule, *Run, *Scope)
+		change       func(*Rule, *scope.Run, *scope.Observation)
 		want         Outcome
 	}{
 		{"at the limit", "syscalls=29", nil, Held},
@@ -30,28 +31,30 @@ func TestOutcomes(t *testing.T) {
 		{"another call", "syscalls.read=0", nil, Held},
 		{"a rate over the scope's span", "syscalls=14.5/s", nil, Held},
 		{"over a rate", "syscalls=14/s", nil, Broke},
-		{"exempt", "syscalls=0", func(r *Rule, _ *Run, _ *Scope) { r.Except = []string{"write"} }, Held},
-		{"exempt but limited by name", "syscalls.write=0", func(r *Rule, _ *Run, _ *Scope) { r.Except = []string{"write"} }, Broke},
-		{"per unit", "syscalls=1", func(r *Rule, _ *Run, _ *Scope) { r.Per, r.Limits[0].Amount = 100, 0.29 }, Held},
-		{"unsure within the limit", "syscalls=30", func(_ *Rule, _ *Run, s *Scope) { s.Unsure[write] = 1 }, Held},
-		{"unsure across it", "syscalls=29", func(_ *Rule, _ *Run, s *Scope) { s.Unsure[write] = 1 }, CannotTell},
-		{"losses", "syscalls=99", func(_ *Rule, r *Run, _ *Scope) { r.Losses = []string{"lost"} }, CannotTell},
-		{"over it despite losses", "syscalls=1", func(_ *Rule, r *Run, _ *Scope) { r.Losses = []string{"lost"} }, Broke},
-		{"blind", "switches=9", func(_ *Rule, r *Run, _ *Scope) { r.Blind = map[Key]string{{Kind: Switches}: "no"} }, CannotTell},
-		{"a failed command", "syscalls=1", func(_ *Rule, r *Run, _ *Scope) { *r.ExitStatus = 139 }, CannotTell},
-		{"no such thread", "syscalls=99", func(_ *Rule, _ *Run, s *Scope) { s.Matched = false }, CannotTell},
-		{"a thread gone in the warm-up", "syscalls=99", func(_ *Rule, _ *Run, s *Scope) { s.Span = 0 }, CannotTell},
-		{"a long warm-up", "syscalls=99", func(r *Rule, _ *Run, _ *Scope) { r.After = time.Hour }, CannotTell},
-		{"no such function", "syscalls=99", func(_ *Rule, _ *Run, s *Scope) { s.Function = Missing }, CannotTell},
-		{"it never ran", "syscalls=99", func(_ *Rule, _ *Run, s *Scope) { s.Function = NeverRan }, CannotTell},
-		{"it was not seen", "syscalls=99", func(_ *Rule, _ *Run, s *Scope) { s.Function = NotSeen }, Held},
+		{"exempt", "syscalls=0", func(r *Rule, _ *scope.Run, _ *scope.Observation) { r.Except = []string{"write"} }, Held},
+		{"exempt but limited by name", "syscalls.write=0", func(r *Rule, _ *scope.Run, _ *scope.Observation) { r.Except = []string{"write"} }, Broke},
+		{"per unit", "syscalls=1", func(r *Rule, _ *scope.Run, _ *scope.Observation) { r.Per, r.Limits[0].Amount = 100, 0.29 }, Held},
+		{"unsure within the limit", "syscalls=30", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Unsure[write] = 1 }, Held},
+		{"unsure across it", "syscalls=29", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Unsure[write] = 1 }, CannotTell},
+		{"losses", "syscalls=99", func(_ *Rule, r *scope.Run, _ *scope.Observation) { r.Losses = []string{"lost"} }, CannotTell},
+		{"over it despite losses", "syscalls=1", func(_ *Rule, r *scope.Run, _ *scope.Observation) { r.Losses = []string{"lost"} }, Broke},
+		{"blind", "switches=9", func(_ *Rule, r *scope.Run, _ *scope.Observation) {
+			r.Blind = map[scope.Key]string{{Kind: scope.Switches}: "no"}
+		}, CannotTell},
+		{"a failed command", "syscalls=1", func(_ *Rule, r *scope.Run, _ *scope.Observation) { *r.ExitStatus = 139 }, CannotTell},
+		{"no such thread", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Matched = false }, CannotTell},
+		{"a thread gone in the warm-up", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Span = 0 }, CannotTell},
+		{"a long warm-up", "syscalls=99", func(r *Rule, _ *scope.Run, _ *scope.Observation) { r.After = time.Hour }, CannotTell},
+		{"no such function", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.Missing }, CannotTell},
+		{"it never ran", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.NeverRan }, CannotTell},
+		{"it was not seen", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.NotSeen }, Held},
 	} {
-		rules, run := make([]Rule, 1), goodRun(map[Key]int64{write: 29})
+		rules, run := make([]Rule, 1), goodRun(map[scope.Key]int64{write: 29})
 		if err := rules[0].AddLimits(c.limits); err != nil {
 			t.Fatal(err)
 		}
 		if c.change != nil {
-			c.change(&rules[0], run, &run.Scopes[0])
+			c.change(&rules[0], run, &run.Observations[0])
 		}
 		v := Judge(rules, run)
 		var junit strings.Builder
@@ -65,12 +68,12 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestALimitOnACallThatLibcReplacesSaysSo(t *testing.T) {
-	open := Key{Syscalls, "open"}
+	open := scope.Key{Kind: scope.Syscalls, Name: "open"}
 	rule := Rule{Limits: []Limit{{Key: open, Amount: 5}, {Key: write}}}
 	if got := Judge([]Rule{rule}, goodRun(nil)).Warnings; len(got) != 1 || !strings.Contains(got[0], "makes openat") {
 		t.Errorf("got %q", got)
 	}
-	if got := Judge([]Rule{rule}, goodRun(map[Key]int64{open: 1})).Warnings; len(got) != 0 {
+	if got := Judge([]Rule{rule}, goodRun(map[scope.Key]int64{open: 1})).Warnings; len(got) != 0 {
 		t.Errorf("got %q for a program that makes the call itself", got)
 	}
 }
@@ -78,8 +81,8 @@ func TestALimitOnACallThatLibcReplacesSaysSo(t *testing.T) {
 func TestAWholeStackThatIsUnsureNamesTheCompilerFlag(t *testing.T) {
 	for _, truncated := range []bool{false, true} {
 		run := goodRun(nil)
-		run.Scopes[0].Unsure[write] = 1
-		run.Scopes[0].Sites = []Site{{Crossing: write, Count: 1, Unsure: true, Truncated: truncated}}
+		run.Observations[0].Unsure[write] = 1
+		run.Observations[0].Sites = []scope.Site{{Crossing: write, Count: 1, Unsure: true, Truncated: truncated}}
 		reason := Judge([]Rule{{In: "poll_loop", Limits: []Limit{{Key: write}}}}, run).Rules[0].Limits[0].Reason
 		if strings.Contains(reason, "-fno-optimize-sibling-calls") == truncated {
 			t.Errorf("truncated %v: got %q", truncated, reason)
@@ -96,9 +99,9 @@ func brokenVerdict(thread string) *Verdict {
 		{Function: "log_tick", File: "/src/feed/log.h", Line: 7, Inlined: true, Origin: profile.OriginOwn},
 		{Function: "poll_loop", File: "/src/feed/rx.c", Line: 42, Origin: profile.OriginOwn}, libc("start_thread"),
 	}
-	run := goodRun(map[Key]int64{write: 1200})
-	run.Scopes[0].Function = Seen
-	run.Scopes[0].Sites = []Site{
+	run := goodRun(map[scope.Key]int64{write: 1200})
+	run.Observations[0].Function = scope.Seen
+	run.Observations[0].Sites = []scope.Site{
 		{Crossing: write, Count: 1000, Function: "log_tick", File: "/src/feed/log.h", Line: 7, Threads: []string{thread}, Stack: stack},
 		{Crossing: write, Count: 150, Stack: stack[:1]},
 	}
