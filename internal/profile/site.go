@@ -54,8 +54,10 @@ type Site struct {
 	// Stack has the innermost frame first. Truncated is true when its outer frames are missing.
 	Stack     []Frame `json:"stack"`
 	Truncated bool    `json:"truncated,omitempty"`
-	// Language is "go", "c", "c++", "rust" or empty.
+	// Language is "go", "c", "c++", "rust", "python", "java", "javascript" or empty.
 	Language string `json:"language,omitempty"`
+	// Hint says how to get the frames of a managed runtime that could not be read.
+	Hint string `json:"hint,omitempty"`
 	// Background marks the Go runtime's own upkeep, which no line of the user's asked for.
 	Background bool `json:"background,omitempty"`
 

@@ -13,8 +13,8 @@ type call struct {
 	distance int64 // from the return address to the callee, for a direct call
 }
 
-// decodeCall looks for a call whose last byte is the site.
-func (s *site) decodeCall() (c call) {
+// decodeCall looks for a call whose last byte is the location.
+func (s *location) decodeCall() (c call) {
 	im := s.image
 	if !im.usable() {
 		return call{}
@@ -47,7 +47,7 @@ func (s *site) decodeCall() (c call) {
 	return c
 }
 
-// A shape is what the instructions of an x86 function say of its frame at one site.
+// A shape is what the instructions of an x86 function say of its frame at one location.
 type shape struct {
 	start        uint64 // of the function as linked; 0 if unknown
 	size         uint64 // from the stack pointer up to the return address
@@ -56,9 +56,9 @@ type shape struct {
 	varies       bool   // size cannot be trusted
 }
 
-// readShape follows the stack pointer from the function's first instruction to the site. It
+// readShape follows the stack pointer from the function's first instruction to the location. It
 // reads straight through, and takes the code after a return to have the frame of the body.
-func (s *site) readShape() (sh shape) {
+func (s *location) readShape() (sh shape) {
 	const maxFunction = 64 << 10
 	im := s.image
 	if !im.usable() {
@@ -88,7 +88,7 @@ func (sh *shape) follow(code []byte, word uint64) {
 		inst, err := decode(code, word)
 		if err != nil {
 			const longest = 15
-			sh.varies = len(code) >= longest // else it is the site's own instruction, cut short
+			sh.varies = len(code) >= longest // else it is the location's own instruction, cut short
 			return
 		}
 		code = code[inst.Len:]

@@ -84,7 +84,7 @@ func (im *image) rowByEpilogue(pc uint64) *cfi.Row {
 }
 
 // stepByEpilogue steps over a frame whose size rowByEpilogue can tell.
-func (w *walker) stepByEpilogue(here *site) bool {
+func (w *walker) stepByEpilogue(here *location) bool {
 	after := 1
 	if w.exact {
 		after = 0

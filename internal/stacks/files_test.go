@@ -165,7 +165,7 @@ func TestMapReplacesWhatItOverlaps(t *testing.T) {
 		}
 		for addr := range uint64(size) {
 			got := ""
-			if s := space.siteAt(addr); s != nil {
+			if s := space.locationAt(addr); s != nil {
 				got = fmt.Sprint(s.image.path, s.addr)
 			}
 			if got != want[addr] {

@@ -18,7 +18,7 @@ type Function struct {
 	word     string // a part of the name that survives mangling
 	homes    map[*image]*home
 	seen     bool
-	tails    map[[2]*site]tailVerdict
+	tails    map[[2]*location]tailVerdict
 }
 
 // A home is what one file holds of a Function.
@@ -52,7 +52,7 @@ var (
 // Function returns the function with a name, which may be a glob. Leading qualifiers may be left
 // out: "ring" also names "shop::Till::ring" and "main.(*Till).ring".
 func (r *Resolver) Function(name string) *Function {
-	f := &Function{resolver: r, pattern: bareName(name), homes: map[*image]*home{}, tails: map[[2]*site]tailVerdict{}}
+	f := &Function{resolver: r, pattern: bareName(name), homes: map[*image]*home{}, tails: map[[2]*location]tailVerdict{}}
 	if words := identifier.FindAllString(f.pattern, -1); len(words) > 0 && !strings.Contains(name, "operator") {
 		f.word = words[len(words)-1]
 	}
@@ -259,9 +259,9 @@ const (
 // call, and so has no frame, the stack that is returned shows the jump in the frame's place.
 func (f *Function) Above(t Trace) (Answer, ID) {
 	r := f.resolver
-	sites := r.sitesOf(t.ID)
+	locations := r.locationsOf(t.ID)
 	unreadable := false
-	for _, s := range sites {
+	for _, s := range locations {
 		if f.isAt(s) {
 			f.seen = true
 			return Yes, t.ID
@@ -269,21 +269,21 @@ func (f *Function) Above(t Trace) (Answer, ID) {
 		unreadable = unreadable || s.image != nil && s.image.path != vdsoPath && (!s.image.usable() || s.image.wasRewritten())
 	}
 	answer := No
-	for i := 1; i < len(sites); i++ {
-		verdict := f.leftByTailCall(sites[i], sites[i-1])
+	for i := 1; i < len(locations); i++ {
+		verdict := f.leftByTailCall(locations[i], locations[i-1])
 		if verdict.answer == Yes {
 			return Yes, r.with(t.ID, i, verdict.jump)
 		}
 		answer = max(answer, verdict.answer)
 	}
-	if len(sites) == 0 || unreadable || (t.Truncated || t.Guessed) && !r.Background(t.ID) {
+	if len(locations) == 0 || unreadable || (t.Truncated || t.Guessed) && !r.Background(t.ID) {
 		answer = Unsure
 	}
 	return answer, t.ID
 }
 
-func (f *Function) isAt(s *site) bool {
-	if s.jit != nil {
+func (f *Function) isAt(s *location) bool {
+	if s.jit != nil || s.isManaged {
 		s.name()
 		return f.matches(s.frames[0].Function)
 	}

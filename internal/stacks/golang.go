@@ -129,7 +129,7 @@ var goUpkeep = []string{
 // Background reports whether a stack is the Go runtime's own upkeep: its monitor, an idle
 // scheduler, the collector's workers, or the handling of a preemption signal.
 func (r *Resolver) Background(id ID) bool {
-	for _, s := range r.sitesOf(id) {
+	for _, s := range r.locationsOf(id) {
 		if s.image == nil || s.image.goTable == nil {
 			continue
 		}

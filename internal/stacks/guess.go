@@ -11,7 +11,7 @@ const maxScan = 2048
 
 // guess steps over a frame that no table covers. Whatever it takes for a return address must
 // follow a call instruction, wherever the code can be read.
-func (w *walker) guess(here, callee *site) bool {
+func (w *walker) guess(here, callee *location) bool {
 	a := w.arch
 	sp := w.values[a.sp]
 	switch {
@@ -61,7 +61,7 @@ func (w *walker) callBefore(pc uint64) call {
 	if reg == nil || reg.image == nil {
 		return call{}
 	}
-	s := w.space.siteAt(pc - 1)
+	s := w.space.locationAt(pc - 1)
 	return s.call.get(s.decodeCall)
 }
 
@@ -90,7 +90,7 @@ func (w *walker) findReturnSlot(start uint64) (slot uint64, ok bool) {
 }
 
 // loaded turns an address as linked, in the file of the current frame, into one in the process.
-func (w *walker) loaded(here *site, linked uint64) uint64 {
+func (w *walker) loaded(here *location, linked uint64) uint64 {
 	addr := w.values[w.arch.pc]
 	if !w.exact {
 		addr--
@@ -99,7 +99,7 @@ func (w *walker) loaded(here *site, linked uint64) uint64 {
 }
 
 // readCode steps over an x86 function that has neither table nor frame pointer, as in musl.
-func (w *walker) readCode(here *site) bool {
+func (w *walker) readCode(here *location) bool {
 	shape := here.shape.get(here.readShape)
 	if shape.framePointer && w.has(w.arch.fp) {
 		return false
@@ -122,7 +122,7 @@ func (w *walker) readCode(here *site) bool {
 
 // returnSlot finds a frame's return address from the size that its prologue gave it, and by a
 // search if the frame has grown since.
-func (w *walker) returnSlot(here *site, shape shape) (uint64, bool) {
+func (w *walker) returnSlot(here *location, shape shape) (uint64, bool) {
 	if slot := w.values[w.arch.sp] + shape.size; !shape.varies && w.callAt(slot).found {
 		return slot, true
 	}
@@ -132,7 +132,7 @@ func (w *walker) returnSlot(here *site, shape shape) (uint64, bool) {
 // skipLeaf goes on from an arm64 leaf when the sample lacks the link register. The caller's own
 // frame record lies at the stack pointer, and the call that it leads to shows who the caller is,
 // though not at which line.
-func (w *walker) skipLeaf(here *site) bool {
+func (w *walker) skipLeaf(here *location) bool {
 	a := w.arch
 	record, below := w.values[a.sp], uint64(0)
 	if here.isGo {
@@ -145,7 +145,7 @@ func (w *walker) skipLeaf(here *site) bool {
 		return false
 	}
 	pc &= 1<<48 - 1
-	if caller := w.space.siteAt(pc + uint64(c.distance)); c.direct && caller != nil {
+	if caller := w.space.locationAt(pc + uint64(c.distance)); c.direct && caller != nil {
 		w.stack = binary.LittleEndian.AppendUint32(w.stack, caller.index)
 	}
 	w.set(a.fp, fp)
@@ -157,7 +157,7 @@ func (w *walker) skipLeaf(here *site) bool {
 
 // recoverFramePointer works out the register when a sample lacks it and no callee saved it. That
 // is the rule for unoptimised code in a blocked thread, of which /proc gives only pc and sp.
-func (w *walker) recoverFramePointer(here *site) {
+func (w *walker) recoverFramePointer(here *location) {
 	if w.arch == archARM64 {
 		return
 	}

@@ -7,8 +7,6 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
 	"github.com/ringtoll/ringtoll/internal/stacks/debuginfo"
 	"github.com/ringtoll/ringtoll/internal/stacks/elffile"
@@ -17,14 +15,14 @@ import (
 
 // An image is one version of one file of code. Every part is read when it is first needed.
 type image struct {
-	resolver *Resolver
-	path     string // as the first process to map it saw it
-	module   string
-	root     *root
-	key      fileKey
-	data     []byte
-	failure  error            // why there is no data
-	sites    map[uint64]*site // by offset in the file
+	resolver  *Resolver
+	path      string // as the first process to map it saw it
+	module    string
+	root      *root
+	key       fileKey
+	data      []byte
+	failure   error                // why there is no data
+	locations map[uint64]*location // by offset in the file
 
 	parsed  bool
 	file    *elffile.File // nil if it cannot be used
@@ -41,7 +39,8 @@ type image struct {
 	libcStart  lazy[uint64]
 	rewritten  lazy[bool]
 	exports    lazy[map[string][]uint64]
-	jumps      map[uint64][]jump // by the start of their function
+	jumps      map[uint64][]jump         // by the start of their function
+	exported   map[string]elffile.Symbol // those asked for; zero if absent
 	python     lazy[bool]
 }
 
@@ -60,7 +59,7 @@ func (l *lazy[T]) get(compute func() T) T {
 }
 
 func (r *Resolver) newImage(name string, data []byte) *image {
-	return &image{resolver: r, path: name, module: path.Base(name), data: data, sites: map[uint64]*site{}}
+	return &image{resolver: r, path: name, module: path.Base(name), data: data, locations: map[uint64]*location{}}
 }
 
 // imageOf returns the image behind a mapping, or nil if the file only backs generated code.
@@ -111,29 +110,13 @@ func (s *Space) vdso(m Mapping) *image {
 		}
 	}
 	data := make([]byte, min(m.End-m.Start, 1<<20))
-	local := unix.Iovec{Base: &data[0]}
-	local.SetLen(len(data))
-	_, err := unix.ProcessVMReadv(pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(m.Start), Len: len(data)}}, 0)
-	if err != nil {
-		err = readProcMem(pid, data, m.Start)
-	}
+	_, err := readProcess(pid, data, m.Start)
 	if err == nil && bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 		r.vdsos[compat] = r.newImage(vdsoPath, data)
 	} else if r.vdsos[compat] == nil {
 		r.vdsos[compat] = r.newImage(vdsoPath, nil)
 	}
 	return r.vdsos[compat]
-}
-
-// readProcMem is for containers whose filter forbids process_vm_readv.
-func readProcMem(pid int, p []byte, addr uint64) error {
-	mem, err := os.Open((&Space{pid: pid}).proc() + "/mem")
-	if err != nil {
-		return err
-	}
-	defer mem.Close()
-	_, err = mem.ReadAt(p, int64(addr))
-	return err
 }
 
 // guard runs code that reads the image, which may be corrupt or be cut short meanwhile.

@@ -17,9 +17,9 @@ import (
 
 // A jit is the generated code of one process.
 type jit struct {
-	pid    int
-	parent *jit // the process that it was forked from, whose code it inherited
-	sites  map[uint64]*site
+	pid       int
+	parent    *jit // the process that it was forked from, whose code it inherited
+	locations map[uint64]*location
 
 	root    *root
 	mapPath string
@@ -31,34 +31,34 @@ type jit struct {
 
 const maxMapFiles = 256 // held open; the others are opened by name when they are read
 
-func (s *Space) jitSite(addr uint64) *site {
+func (s *Space) jitLocation(addr uint64) *location {
 	r, j := s.resolver, s.jit
-	if known := j.sites[addr]; known != nil {
+	if known := j.locations[addr]; known != nil {
 		return known
 	}
-	if r.jitSites == maxJITSites {
-		r.warn("there were over %d addresses in generated code: later ones are not named", maxJITSites)
+	if r.jitLocations == maxJITLocations {
+		r.warn("there were over %d addresses in generated code: later ones are not named", maxJITLocations)
 		addr = 0
-		if known := j.sites[addr]; known != nil {
+		if known := j.locations[addr]; known != nil {
 			return known
 		}
 	} else {
-		r.jitSites++
+		r.jitLocations++
 	}
-	if j.sites == nil {
-		j.sites = map[uint64]*site{}
+	if j.locations == nil {
+		j.locations = map[uint64]*location{}
 		for p := j; p != nil && p.mapPath == ""; p = p.parent {
 			p.identify(s.root)
 		}
 	}
 	// The runtime or its container may remove the file when the process ends.
-	if j.file == nil && len(r.jits) < maxMapFiles && len(j.sites)&(len(j.sites)-1) == 0 {
+	if j.file == nil && len(r.jits) < maxMapFiles && len(j.locations)&(len(j.locations)-1) == 0 {
 		if j.file = j.open(); j.file != nil {
 			r.jits = append(r.jits, j)
 		}
 	}
-	j.sites[addr] = r.addSite(&site{jit: j, addr: addr})
-	return j.sites[addr]
+	j.locations[addr] = r.addLocation(&location{jit: j, addr: addr})
+	return j.locations[addr]
 }
 
 // identify learns what the process calls itself in its own PID namespace, and whose it is.
@@ -110,7 +110,7 @@ func (j *jit) name(addr uint64) string {
 	if name, done := j.names[addr]; done {
 		return name
 	}
-	addrs := slices.Collect(maps.Keys(j.sites))
+	addrs := slices.Collect(maps.Keys(j.locations))
 	j.names = make(map[uint64]string, len(addrs))
 	for _, a := range addrs {
 		j.names[a] = ""

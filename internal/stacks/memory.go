@@ -2,8 +2,13 @@ package stacks
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"io"
 	"math"
+	"os"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -62,4 +67,28 @@ func (r *stackReader) fromProcess(addr uint64) []byte {
 		r.pageAddr, r.page = start, r.buffer[:max(n, 0)]
 	}
 	return r.page[min(addr-r.pageAddr, uint64(len(r.page))):]
+}
+
+// readProcess reads the memory of a running process. A short read is an error.
+func readProcess(pid int, into []byte, addr uint64) (int, error) {
+	if len(into) == 0 {
+		return 0, nil
+	}
+	local := unix.Iovec{Base: &into[0]}
+	local.SetLen(len(into))
+	n, err := unix.ProcessVMReadv(pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(into)}}, 0)
+	switch {
+	case errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS): // a container's filter
+		mem, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+		if err != nil {
+			return 0, err
+		}
+		defer mem.Close()
+		return mem.ReadAt(into, int64(addr))
+	case err != nil:
+		return 0, err
+	case n < len(into):
+		return n, io.ErrUnexpectedEOF
+	}
+	return n, nil
 }

@@ -12,6 +12,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
 // Options are the user's choices about names.
@@ -24,13 +26,14 @@ type Options struct {
 
 // Limits that keep memory bounded whatever the target does.
 const (
-	maxDepth      = 4096     // frames in a stack
-	maxStackBytes = 48 << 20 // all distinct stacks together, at 4 bytes a frame
-	shortDepth    = 8        // frames kept of each new stack after that
-	maxJITSites   = 1 << 18  // distinct addresses in generated code
-	maxImages     = 20000    // files held; a process may have about 65,000 mappings
-	maxRoots      = 256      // root directories held
-	maxWarnings   = 20
+	maxDepth         = 4096     // frames in a stack
+	maxStackBytes    = 48 << 20 // all distinct stacks together, at 4 bytes a frame
+	shortDepth       = 8        // frames kept of each new stack after that
+	maxJITLocations  = 1 << 18  // distinct addresses in generated code
+	maxManagedFrames = 1 << 18  // distinct lines of managed code
+	maxImages        = 20000    // files held; a process may have about 65,000 mappings
+	maxRoots         = 256      // root directories held
+	maxWarnings      = 20
 )
 
 // An ID stands for one distinct stack of one Resolver, whatever the process and wherever its
@@ -39,20 +42,22 @@ type ID uint32
 
 // A Resolver holds what all processes share: files, rules and stacks.
 type Resolver struct {
-	options  Options
-	images   map[fileKey]*image
-	roots    []*root
-	host     *root
-	vdsos    map[bool]*image // by whether it is the 32-bit one
-	jits     []*jit
-	jitSites int
-	mapped   [][]byte
+	options      Options
+	images       map[fileKey]*image
+	roots        []*root
+	host         *root
+	vdsos        map[bool]*image // by whether it is the 32-bit one
+	jits         []*jit
+	jitLocations int
+	mapped       [][]byte
 
-	sites      []*site
-	unknown    *site
-	ids        map[string]ID
-	stacks     []string // by ID: the indexes of the sites, 4 bytes each
-	stackBytes int
+	locations     []*location
+	managedFrames map[managed.Frame]*location
+	hints         map[string]*location
+	unknown       *location
+	ids           map[string]ID
+	stacks        []string // by ID: the indexes of the locations, 4 bytes each
+	stackBytes    int
 
 	walker   walker
 	warnings []string
@@ -61,14 +66,16 @@ type Resolver struct {
 // New returns a Resolver that knows no process yet.
 func New(options Options) *Resolver {
 	r := &Resolver{
-		options: options,
-		images:  map[fileKey]*image{},
-		vdsos:   map[bool]*image{},
-		ids:     map[string]ID{"": 0},
-		stacks:  []string{""},
+		options:       options,
+		images:        map[fileKey]*image{},
+		vdsos:         map[bool]*image{},
+		managedFrames: map[managed.Frame]*location{},
+		hints:         map[string]*location{},
+		ids:           map[string]ID{"": 0},
+		stacks:        []string{""},
 	}
 	r.host = r.holdRoot("/proc/self")
-	r.unknown = r.addSite(&site{})
+	r.unknown = r.addLocation(&location{})
 	return r
 }
 
@@ -92,9 +99,9 @@ func (r *Resolver) warn(format string, args ...any) {
 	}
 }
 
-func (r *Resolver) addSite(s *site) *site {
-	s.index = uint32(len(r.sites))
-	r.sites = append(r.sites, s)
+func (r *Resolver) addLocation(s *location) *location {
+	s.index = uint32(len(r.locations))
+	r.locations = append(r.locations, s)
 	return s
 }
 
@@ -115,17 +122,22 @@ func (r *Resolver) intern(stack []byte) (id ID, cut bool) {
 	return id, false
 }
 
-// with returns a stack that has one more site, at an index.
-func (r *Resolver) with(id ID, index int, s *site) ID {
+// with returns a stack that has one more location, at an index.
+func (r *Resolver) with(id ID, index int, s *location) ID {
 	id, _ = r.intern(slices.Insert([]byte(r.stacks[id]), 4*index, binary.LittleEndian.AppendUint32(nil, s.index)...))
 	return id
 }
 
-func (r *Resolver) sitesOf(id ID) []*site {
+// locationsOf returns a stack without the mark of its hint.
+func (r *Resolver) locationsOf(id ID) []*location {
+	return slices.DeleteFunc(r.decode(id), func(s *location) bool { return s.hint != "" })
+}
+
+func (r *Resolver) decode(id ID) []*location {
 	stack := []byte(r.stacks[id])
-	sites := make([]*site, len(stack)/4)
-	for i := range sites {
-		sites[i] = r.sites[binary.LittleEndian.Uint32(stack[4*i:])]
+	locations := make([]*location, len(stack)/4)
+	for i := range locations {
+		locations[i] = r.locations[binary.LittleEndian.Uint32(stack[4*i:])]
 	}
-	return sites
+	return locations
 }

@@ -26,6 +26,7 @@ type Space struct {
 	regions  []region // sorted, and never changed in place: forks share them
 	main     *image
 	jit      *jit
+	runtimes []hosted
 }
 
 type region struct {
@@ -52,6 +53,7 @@ func (s *Space) Fork(pid int) *Space {
 	if s.jit != nil {
 		child.jit = &jit{pid: pid, parent: s.jit}
 	}
+	s.forkRuntimes(&child)
 	return &child
 }
 
@@ -82,22 +84,34 @@ func (s *Space) Map(m Mapping) {
 // maps them all within exec, where a collector sees only one.
 func (s *Space) addOtherSegments(first region) {
 	im := first.image
-	if !im.usable() {
+	bias, ok := first.bias()
+	if !ok {
 		return
 	}
-	code := slices.DeleteFunc(slices.Clone(im.file.Progs), func(p *elf.Prog) bool {
-		return p.Type != elf.PT_LOAD || p.Flags&elf.PF_X == 0
-	})
-	at := slices.IndexFunc(code, func(p *elf.Prog) bool { return p.Off-first.offset < first.end-first.start })
-	if at < 0 {
-		return
-	}
-	bias := first.start + code[at].Off - first.offset - code[at].Vaddr
-	for _, p := range code {
+	for _, p := range im.codeSegments() {
 		if start := bias + p.Vaddr; start < start+p.Filesz && !s.Has(start+p.Filesz-1) {
 			s.insert(region{start, start + p.Filesz, p.Off, first.inode, im})
 		}
 	}
+}
+
+func (im *image) codeSegments() []*elf.Prog {
+	return slices.DeleteFunc(slices.Clone(im.file.Progs), func(p *elf.Prog) bool {
+		return p.Type != elf.PT_LOAD || p.Flags&elf.PF_X == 0
+	})
+}
+
+// bias returns what the loader added to the addresses in the region's file.
+func (reg region) bias() (bias uint64, ok bool) {
+	if !reg.image.usable() {
+		return 0, false
+	}
+	for _, p := range reg.image.codeSegments() {
+		if p.Off < reg.offset+(reg.end-reg.start) && reg.offset < p.Off+p.Filesz {
+			return reg.start + p.Off - reg.offset - p.Vaddr, true
+		}
+	}
+	return 0, false
 }
 
 func (s *Space) insert(added region) {
@@ -130,6 +144,7 @@ func (s *Space) newRegion(m Mapping) region {
 	if reg.image == nil && s.jit == nil {
 		s.jit = &jit{pid: s.pid}
 	}
+	s.detect(reg)
 	return reg
 }
 
@@ -216,20 +231,23 @@ func (s *Space) find(addr uint64) *region {
 	return &s.regions[low]
 }
 
-// siteAt returns what is known of the instruction that holds addr, or nil if none is mapped.
-func (s *Space) siteAt(addr uint64) *site {
-	reg := s.find(addr)
+// locationAt returns what is known of the instruction that holds addr, or nil if none is mapped.
+func (s *Space) locationAt(addr uint64) *location {
+	return s.locationIn(s.find(addr), addr)
+}
+
+func (s *Space) locationIn(reg *region, addr uint64) *location {
 	switch {
 	case reg == nil:
 		return nil
 	case reg.image == nil:
-		return s.jitSite(addr)
+		return s.jitLocation(addr)
 	}
 	offset := addr - reg.start + reg.offset
-	if known := reg.image.sites[offset]; known != nil {
+	if known := reg.image.locations[offset]; known != nil {
 		return known
 	}
-	return reg.image.newSite(offset)
+	return reg.image.newLocation(offset)
 }
 
 // Has reports whether addr lies in executable memory that s knows.

@@ -26,15 +26,15 @@ type jump struct {
 
 type tailVerdict struct {
 	answer Answer
-	jump   *site
+	jump   *location
 }
 
 // leftByTailCall judges whether the function ran between a caller and the callee that is on the stack.
-func (f *Function) leftByTailCall(caller, callee *site) tailVerdict {
+func (f *Function) leftByTailCall(caller, callee *location) tailVerdict {
 	if caller.image == nil || callee.image == nil || caller.isGo || callee.isGo || callee.row.Signal || caller.row.Signal {
 		return tailVerdict{}
 	}
-	key := [2]*site{caller, callee}
+	key := [2]*location{caller, callee}
 	verdict, known := f.tails[key]
 	if !known && caller.image.usable() && callee.image.usable() {
 		verdict.answer = Unsure // in case a file is corrupt
@@ -44,7 +44,7 @@ func (f *Function) leftByTailCall(caller, callee *site) tailVerdict {
 	return verdict
 }
 
-func (f *Function) judgeTailCall(caller, callee *site) tailVerdict {
+func (f *Function) judgeTailCall(caller, callee *location) tailVerdict {
 	goal := callee.image.routineAt(callee.addr)
 	called := caller.image.calledAt(caller)
 	if slices.Contains(called, goal) {
@@ -86,9 +86,9 @@ type tailPaths struct {
 	goal     routine
 	visited  map[tailVisit]bool
 
-	through *site // a jump out of the function, on a path to the goal
-	around  bool  // some path reaches the goal without such a jump
-	astray  *site // a jump out of the function, on any path
+	through *location // a jump out of the function, on a path to the goal
+	around  bool      // some path reaches the goal without such a jump
+	astray  *location // a jump out of the function, on any path
 }
 
 type tailVisit struct {
@@ -97,7 +97,7 @@ type tailVisit struct {
 }
 
 // follow goes on from a routine. left is the jump by which the path has left the function, or nil.
-func (p *tailPaths) follow(r routine, left *site) {
+func (p *tailPaths) follow(r routine, left *location) {
 	const maxVisits = 256
 	if r == p.goal {
 		if p.around = p.around || left == nil; left != nil {
@@ -116,7 +116,7 @@ func (p *tailPaths) follow(r routine, left *site) {
 	for _, j := range r.jumps() {
 		via := left
 		if via == nil && p.function.homeIn(r.image).holds(j.from) {
-			via = r.image.siteAtAddr(j.from)
+			via = r.image.locationAtAddr(j.from)
 			p.astray = via
 		}
 		for _, next := range j.to {
@@ -138,16 +138,16 @@ func (im *image) extent(addr uint64) span {
 
 func (im *image) routineAt(addr uint64) routine { return routine{im, im.extent(addr).start} }
 
-func (im *image) siteAtAddr(addr uint64) *site {
+func (im *image) locationAtAddr(addr uint64) *location {
 	offset := uint64(cap(im.data) - cap(im.file.At(addr)))
-	if known := im.sites[offset]; known != nil {
+	if known := im.locations[offset]; known != nil {
 		return known
 	}
-	return im.newSite(offset)
+	return im.newLocation(offset)
 }
 
-// calledAt returns what the call that ends at a site leads to, or nil if the code does not say.
-func (im *image) calledAt(s *site) []routine {
+// calledAt returns what the call that ends at a location leads to, or nil if the code does not say.
+func (im *image) calledAt(s *location) []routine {
 	if c := s.call.get(s.decodeCall); c.direct {
 		return im.destinations(s.addr + 1 + uint64(c.distance))
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
 // A Sample is a thread's state at one crossing.
@@ -19,6 +20,11 @@ type Sample struct {
 	Memory io.ReaderAt
 	// Goroutine is optional, and takes the place of Memory in a Go program.
 	Goroutine Goroutine
+	// TID is the thread, in ringtoll's PID namespace. With Memory, it lets a managed runtime read
+	// the frames that it keeps off the stack.
+	TID int
+	// RuntimeFrames is the hook's copy of those frames, in the runtime's own format.
+	RuntimeFrames []byte
 }
 
 // A Goroutine is the one that a thread has left, to work for it on the thread's own stack.
@@ -38,7 +44,8 @@ type Trace struct {
 	Used int
 	// Unmapped says that the walk ended at an address outside the known code, so Refresh may help.
 	Unmapped bool
-	// Guessed says that neither a table nor the code vouched for a step, so a frame may be missing.
+	// Guessed says that neither a table nor the code vouched for a step, or that a managed
+	// runtime was unsure, so a frame may be missing.
 	Guessed bool
 }
 
@@ -46,10 +53,20 @@ type Trace struct {
 func (s *Space) Unwind(sample *Sample) Trace {
 	w := &s.resolver.walker
 	w.start(s, sample)
+	for _, h := range s.runtimes {
+		h.Begin(managedWalk{w})
+	}
 	t := w.walk()
+	for _, h := range s.runtimes {
+		h.End(managedWalk{w}, t.Truncated)
+	}
+	t.Truncated = t.Truncated || w.full()
+	if w.hint != "" {
+		w.stack = binary.LittleEndian.AppendUint32(w.stack, s.resolver.hintLocation(w.hint).index)
+	}
 	id, cut := s.resolver.intern(w.stack)
 	t.ID, t.Truncated, t.Used, t.Guessed = id, t.Truncated || cut, int(w.used), w.guessed
-	w.space, w.copied, w.memory, w.goroutine.Stack = nil, nil, nil, nil
+	w.space, w.copied, w.memory, w.goroutine.Stack, w.runtimeFrames = nil, nil, nil, nil, nil
 	return t
 }
 
@@ -86,12 +103,44 @@ type walker struct {
 	guessed          bool
 	stack            []byte
 	restored         [cfi.Columns]uint64
+
+	// These serve the managed runtimes.
+	tid           int
+	still         bool
+	runtimeFrames []byte
+	reads         int
+	hint          string
+}
+
+func (w *walker) full() bool { return len(w.stack) >= 4*maxDepth }
+
+func (w *walker) push(s *location) {
+	if !w.full() {
+		w.stack = binary.LittleEndian.AppendUint32(w.stack, s.index)
+	}
+}
+
+// instruction returns an address within the instruction at which the frame stands.
+func (w *walker) instruction() uint64 {
+	if w.exact {
+		return w.values[w.arch.pc]
+	}
+	return w.values[w.arch.pc] - 1
+}
+
+// resumeAt moves to a caller of which only the return address and stack pointer are known.
+func (w *walker) resumeAt(pc, sp uint64) {
+	w.valid = 0
+	w.set(w.arch.sp, sp)
+	w.set(w.arch.pc, pc)
+	w.exact, w.innermost = false, false
 }
 
 func (w *walker) start(s *Space, sample *Sample) {
 	regs := &sample.Regs
 	w.space, w.arch, w.stack = s, s.archOf(sample), w.stack[:0]
 	w.exact, w.innermost, w.guessed = !sample.InSyscall, true, false
+	w.tid, w.still, w.runtimeFrames, w.reads, w.hint = sample.TID, sample.Memory != nil, sample.RuntimeFrames, 0, ""
 	w.reset(sample, w.arch.word)
 	if w.arch == arch386 {
 		w.valid = 0
@@ -109,13 +158,22 @@ func (w *walker) start(s *Space, sample *Sample) {
 }
 
 func (w *walker) walk() (t Trace) {
-	var callee *site
-	for len(w.stack) < 4*maxDepth {
-		addr := w.values[w.arch.pc]
-		if !w.exact {
-			addr--
+	var callee *location
+	for steps := 0; steps < maxDepth && !w.full(); steps++ {
+		addr := w.instruction()
+		reg, outcome := w.space.find(addr), managed.Native
+		if reg != nil {
+			outcome = w.offer(reg)
 		}
-		here := w.space.siteAt(addr)
+		switch outcome {
+		case managed.Returned:
+			callee = nil
+			continue
+		case managed.Outermost, managed.Lost:
+			t.Truncated = outcome == managed.Lost
+			return t
+		}
+		here := w.space.locationIn(reg, addr)
 		if here == nil {
 			t.Unmapped = true
 			if !w.innermost {
@@ -123,7 +181,9 @@ func (w *walker) walk() (t Trace) {
 			}
 			here = w.space.resolver.unknown // a jump into the void still has its caller
 		}
-		w.stack = binary.LittleEndian.AppendUint32(w.stack, here.index)
+		if outcome == managed.Native {
+			w.push(here)
+		}
 		moved := false
 		switch here.way {
 		case outermost:

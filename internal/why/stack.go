@@ -34,7 +34,7 @@ func (q *inquiry) readStacks(p *process, threads []*Thread) {
 		call := t.first.call
 		samples[i] = stacks.Sample{
 			Regs: stacks.Regs{PC: call.PC, SP: call.SP}, Compat: p.image.narrow, InSyscall: call.Number >= 0,
-			Stack: t.first.stackTop, Memory: p.image.memory,
+			Stack: t.first.stackTop, Memory: p.image.memory, TID: t.TID,
 		}
 	}
 	results := make(chan stack, len(samples))

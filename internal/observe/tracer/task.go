@@ -133,7 +133,7 @@ func (task *Task) Stack() stacks.Trace {
 		return stacks.Trace{}
 	}
 	sample := &task.tracer.sample
-	*sample = stacks.Sample{Regs: stacks.RegsFromWords(regs[:]), Compat: regs.compat(), InSyscall: task.phase != outside, Memory: task}
+	*sample = stacks.Sample{Regs: stacks.RegsFromWords(regs[:]), Compat: regs.compat(), InSyscall: task.phase != outside, Memory: task, TID: task.TID}
 	// One read of as much as the last stack needed is cheaper than a read for each page.
 	n, _ := task.ReadAt(task.tracer.stack[:min(task.stackUsed, len(task.tracer.stack))], int64(sample.Regs.SP))
 	sample.Stack = task.tracer.stack[:n]

@@ -121,7 +121,7 @@ func byStack(sites []profile.Site) (index map[string]*profile.Site, order []stri
 			order = append(order, key)
 			index[key] = &profile.Site{
 				Kind: s.Kind, Name: s.Name, Function: s.Function, File: s.File, Line: s.Line, Stack: s.Stack,
-				Truncated: s.Truncated, Language: s.Language, Background: s.Background, Threads: map[string]int64{},
+				Truncated: s.Truncated, Language: s.Language, Hint: s.Hint, Background: s.Background, Threads: map[string]int64{},
 			}
 		}
 		addSite(index[key], s, 1)

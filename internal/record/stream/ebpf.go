@@ -290,7 +290,7 @@ func (s *ebpfStream) printPending(data []byte, end int64) {
 		}
 		if s.Filter.Stacks {
 			c.Stack = thread.Space().Unwind(&stacks.Sample{
-				Regs: stacks.RegsFromWords(record.Registers[:]), Compat: record.Compat != 0, InSyscall: true, Memory: tracer.Memory(c.TID),
+				Regs: stacks.RegsFromWords(record.Registers[:]), Compat: record.Compat != 0, InSyscall: true, Memory: tracer.Memory(c.TID), TID: c.TID,
 			}).ID
 		}
 		if s.Filter.KeepsPaths(c) {

@@ -15,6 +15,7 @@ type place struct {
 	frames     []profile.Frame
 	own        profile.Frame
 	language   string
+	hint       string
 	background bool
 	// digest is equal for places with equal frames.
 	digest string
@@ -30,6 +31,7 @@ func locate(resolver *stacks.Resolver, key siteKey) *place {
 	p := &place{
 		frames:     resolver.Frames(key.stack),
 		language:   resolver.Language(key.stack),
+		hint:       resolver.Hint(key.stack),
 		background: resolver.Background(key.stack),
 	}
 	p.own = OwnFrame(p.frames)

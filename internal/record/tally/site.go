@@ -118,6 +118,7 @@ func (s *site) export() profile.Site {
 		Kind: s.key.kind, Name: s.key.name, Cause: s.key.cause, Count: s.count, Estimated: s.estimated,
 		Function: s.place.own.Function, File: s.place.own.File, Line: s.place.own.Line,
 		Stack: s.place.frames, Truncated: s.truncated, Language: s.place.language, Background: s.place.background,
+		Hint:  s.place.hint,
 		Bytes: s.bytes, Errnos: s.errnos, Threads: s.threads, Objects: s.objects.list(), Traits: s.traits, Args: s.args,
 	}
 	if s.hasCPU {

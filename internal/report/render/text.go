@@ -95,7 +95,11 @@ func (r *textReport) lines() {
 		}
 	}
 	t.writeTo(r.page)
-	if len(shown) > 0 && lacksDebugInfo(shown[0].commonest) {
+	switch {
+	case len(shown) == 0:
+	case shown[0].commonest.Hint != "":
+		r.page.line(faint, gap+shown[0].commonest.Hint)
+	case lacksDebugInfo(shown[0].commonest):
 		r.page.line(faint, gap+"For line numbers, build with -g or install the program's debug symbols (see --debug-dir).")
 	}
 }

@@ -32,25 +32,63 @@ type symbol struct {
 	local      bool
 }
 
+// An entry is a symbol with what decides whether it is wanted.
+type entry struct {
+	symbol
+	info    byte
+	section uint16
+}
+
+// symbolTable returns the entries of .symtab or .dynsym, and the table of their names.
+func (f *File) symbolTable(kind elf.SectionType) (entries iter.Seq[entry], names []byte) {
+	var table []byte
+	if section := f.SectionByType(kind); section != nil && int(section.Link) < len(f.Sections) {
+		table, names = f.Raw(section), f.Raw(f.Sections[section.Link])
+	}
+	return func(yield func(entry) bool) {
+		le, width := binary.LittleEndian, elf.Sym64Size
+		if f.Word == 4 {
+			width = elf.Sym32Size
+		}
+		for b := table; len(b) >= width; b = b[width:] {
+			e := entry{symbol: symbol{name: le.Uint32(b)}}
+			if f.Word == 4 { // the fields of elf.Sym32
+				e.start, e.size, e.info, e.section = uint64(le.Uint32(b[4:])), le.Uint32(b[8:]), b[12], le.Uint16(b[14:])
+			} else { // those of elf.Sym64
+				e.info, e.section, e.start, e.size = b[4], le.Uint16(b[6:]), le.Uint64(b[8:]), le.Uint32(b[16:])
+			}
+			e.local = elf.ST_BIND(e.info) == elf.STB_LOCAL
+			if !yield(e) {
+				return
+			}
+		}
+	}, names
+}
+
+// Defined yields the functions and variables of .symtab or .dynsym whose names have a prefix. A
+// prefix that ends in a zero byte is a whole name.
+func (f *File) Defined(kind elf.SectionType, prefix string) iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		entries, names := f.symbolTable(kind)
+		for e := range entries {
+			name := names[min(int(e.name), len(names)):]
+			if e.section == uint16(elf.SHN_UNDEF) || len(name) < len(prefix) || string(name[:len(prefix)]) != prefix {
+				continue
+			}
+			if !yield(Symbol{CString(name, 0), e.start, uint64(e.size), e.local}) {
+				return
+			}
+		}
+	}
+}
+
 // Functions reads the function symbols of .symtab or .dynsym.
 func (f *File) Functions(kind elf.SectionType) *Symbols {
 	t := &Symbols{Full: kind == elf.SHT_SYMTAB}
-	section := f.SectionByType(kind)
-	if section == nil || int(section.Link) >= len(f.Sections) {
-		return t
-	}
-	t.names = f.Raw(f.Sections[section.Link])
-	le, width := binary.LittleEndian, 8+2*f.Word
-	for b := f.Raw(section); len(b) >= width; b = b[width:] {
-		s := symbol{name: le.Uint32(b)}
-		var info byte
-		var home uint16
-		if f.Word == 8 {
-			info, home, s.start, s.size = b[4], le.Uint16(b[6:]), le.Uint64(b[8:]), le.Uint32(b[16:])
-		} else {
-			s.start, s.size, info, home = uint64(le.Uint32(b[4:])), le.Uint32(b[8:]), b[12], le.Uint16(b[14:])
-		}
-		s.local = elf.ST_BIND(info) == elf.STB_LOCAL
+	var entries iter.Seq[entry]
+	entries, t.names = f.symbolTable(kind)
+	for e := range entries {
+		s, info, home := e.symbol, e.info, e.section
 		if int(home) >= len(f.Sections) || f.Sections[home].Flags&elf.SHF_EXECINSTR == 0 {
 			continue
 		}

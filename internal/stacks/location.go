@@ -9,14 +9,15 @@ import (
 	"github.com/ringtoll/ringtoll/internal/stacks/gotab"
 )
 
-// A site is one instruction that has been met on a stack. A return address is filed under the
+// A location is one instruction that has been met on a stack. A return address is filed under the
 // byte before it, which belongs to the call.
-type site struct {
+type location struct {
 	index uint32
 	way   way
 	// injected marks a function that the Go runtime makes a thread call from wherever it was.
 	injected      bool
 	startsThreads bool // in a new thread it has no caller
+	isManaged     bool // a managed runtime named it, and it has neither image nor jit
 	isGo          bool
 	row           cfi.Row
 	image         *image
@@ -28,9 +29,11 @@ type site struct {
 	epilogue [2]lazy[*cfi.Row] // from this instruction on, and from the next
 	frames   []profile.Frame
 	language string
+	symbol   lazy[string]
+	hint     string // set only in the mark that hintLocation makes
 }
 
-// A way says how to get from a site to its caller.
+// A way says how to get from a location to its caller.
 type way uint8
 
 const (
@@ -41,9 +44,9 @@ const (
 	deadEnd                // it has one that cannot be found
 )
 
-func (im *image) newSite(offset uint64) *site {
-	s := im.resolver.addSite(&site{image: im, addr: offset})
-	im.sites[offset] = s
+func (im *image) newLocation(offset uint64) *location {
+	s := im.resolver.addLocation(&location{image: im, addr: offset})
+	im.locations[offset] = s
 	if im.usable() {
 		if addr, ok := im.file.CodeAddr(offset); ok {
 			s.addr = addr
@@ -53,7 +56,7 @@ func (im *image) newSite(offset uint64) *site {
 	return s
 }
 
-func (s *site) findWay() {
+func (s *location) findWay() {
 	im := s.image
 	if fn, ok := im.goTable.Find(s.addr); ok {
 		s.findGoWay(fn)
@@ -105,7 +108,7 @@ func (im *image) isEntry(addr uint64, row cfi.Row, hasRow bool) bool {
 	return ok && symbol.Start == entry || symbol.Size == 0 && addr-entry < stubSize
 }
 
-func (s *site) findGoWay(fn gotab.Func) {
+func (s *location) findGoWay(fn gotab.Func) {
 	a := s.image.arch
 	size, _ := fn.FrameSize(s.addr)
 	s.way, s.row, s.isGo = byRow, goRow(a, size), true
