@@ -69,7 +69,7 @@ func example(cmd *cobra.Command) string {
 	return strings.Trim(strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n"), "\n")
 }
 
-type option struct{ spelling, meaning string }
+type option struct{ name, spelling, meaning string }
 
 func options(cmd *cobra.Command) (all []option) {
 	add := func(f *pflag.Flag) {
@@ -84,7 +84,7 @@ func options(cmd *cobra.Command) (all []option) {
 		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
 			meaning += " (default " + f.DefValue + ")"
 		}
-		all = append(all, option{spelling, meaning})
+		all = append(all, option{"--" + f.Name, spelling, meaning})
 	}
 	cmd.LocalFlags().VisitAll(add)
 	cmd.InheritedFlags().VisitAll(add)

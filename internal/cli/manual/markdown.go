@@ -3,6 +3,8 @@ package manual
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,7 @@ func Markdown(root *cobra.Command) []byte {
 	var b bytes.Buffer
 	b.WriteString("# Commands\n\n<!-- Written by `go generate ./internal/cli/manual`. Edit the help texts in internal/cli. -->\n\n" +
 		"Every command and flag, as `--help` and the man pages give them.\n")
+	shared := sharedOptions(root)
 	for _, cmd := range visible(root) {
 		fmt.Fprintf(&b, "\n## %s\n\n```\n%s\n```\n", cmd.CommandPath(), synopsis(cmd))
 		for _, part := range description(cmd) {
@@ -28,17 +31,54 @@ func Markdown(root *cobra.Command) []byte {
 				fmt.Fprintf(&b, "| [%s](#%s) | %s |\n", child.Name(), slug(child), cell(escapeMarkdown(child.Short)))
 			}
 		}
-		for i, o := range options(cmd) {
-			if i == 0 {
-				b.WriteString("\n| Flag | Meaning |\n|---|---|\n")
+		var own []option
+		var names []string
+		for _, o := range options(cmd) {
+			if slices.Contains(shared, o) {
+				names = append(names, "`"+o.name+"`")
+			} else {
+				own = append(own, o)
 			}
-			fmt.Fprintf(&b, "| `%s` | %s |\n", cell(o.spelling), cell(escapeMarkdown(o.meaning)))
+		}
+		writeOptions(&b, own)
+		if names != nil {
+			fmt.Fprintf(&b, "\n[Shared flags](#shared-flags): %s\n", strings.Join(names, ", "))
 		}
 		if cmd.HasExample() {
 			fmt.Fprintf(&b, "\n```sh\n%s\n```\n", example(cmd))
 		}
 	}
+	b.WriteString("\n## Shared flags\n")
+	writeOptions(&b, shared)
 	return b.Bytes()
+}
+
+// sharedOptions returns the flags that read alike in several commands, one version for each name.
+func sharedOptions(root *cobra.Command) (shared []option) {
+	uses := map[option]int{}
+	commonest := map[string]option{}
+	for _, cmd := range visible(root) {
+		for _, o := range options(cmd) {
+			if uses[o]++; uses[o] > uses[commonest[o.name]] {
+				commonest[o.name] = o
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(commonest)) {
+		if o := commonest[name]; uses[o] > 1 {
+			shared = append(shared, o)
+		}
+	}
+	return shared
+}
+
+func writeOptions(b *bytes.Buffer, options []option) {
+	if len(options) > 0 {
+		b.WriteString("\n| Flag | Meaning |\n|---|---|\n")
+	}
+	for _, o := range options {
+		fmt.Fprintf(b, "| `%s` | %s |\n", cell(o.spelling), cell(escapeMarkdown(o.meaning)))
+	}
 }
 
 var (
