@@ -127,7 +127,7 @@ func (f *traceFlags) run(cmd *cobra.Command, t target.Target, out io.Writer) err
 	ctx, release := interruptible(cmd)
 	defer release()
 	printer := trace.NewPrinter(out, asJSON)
-	config := stream.Config{Target: t, Options: f.targets.options, Filter: &f.filter, Printer: printer}
+	config := stream.Config{Target: t, Options: f.targets.options, Request: f.filter.Request(), Sink: printer}
 	events, err := onBackend(cmd, &f.targets, t,
 		func() (stream.Stream, error) { return stream.StartEBPF(config) },
 		func() (stream.Stream, error) { return stream.StartPtrace(config) })

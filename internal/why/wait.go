@@ -115,7 +115,7 @@ var socketCalls = map[uint64]string{
 
 // plainCall sees through the calls that stand for another.
 func (q *inquiry) plainCall(t *Thread) (name string, args [6]uint64) {
-	name, args = strings.TrimSuffix(t.Syscall, "_time64"), t.first.call.Args
+	name, args = abi.BaseName(t.Syscall), t.first.call.Args
 	switch name {
 	case "socketcall":
 		if inner := t.process.image.integers(args[1], 3, 4); inner != nil && socketCalls[args[0]] != "" {
@@ -152,27 +152,13 @@ func asleep(t *Thread, address uint64) Wait {
 	return wait
 }
 
-// The argument that says what a call acts on, for calls that wait only when storage is slow.
-var (
-	pathArgument = map[string]int{
-		"open": 0, "creat": 0, "stat": 0, "lstat": 0, "access": 0, "statfs": 0, "unlink": 0, "rename": 0, "mkdir": 0,
-		"rmdir": 0, "chdir": 0, "readlink": 0, "truncate": 0, "execve": 0, "umount2": 0, "getxattr": 0, "lgetxattr": 0,
-		"openat": 1, "openat2": 1, "newfstatat": 1, "statx": 1, "faccessat": 1, "faccessat2": 1, "unlinkat": 1,
-		"renameat": 1, "renameat2": 1, "mkdirat": 1, "readlinkat": 1, "mount": 1,
-	}
-	takesDescriptor = map[string]bool{
-		"fsync": true, "fdatasync": true, "syncfs": true, "sync_file_range": true, "fallocate": true, "ftruncate": true,
-		"fstat": true, "fstatfs": true, "getdents64": true, "ioctl": true, "copy_file_range": true, "lseek": true,
-	}
-)
-
 func (q *inquiry) inOtherCall(t *Thread, name string, args [6]uint64) Wait {
 	wait := Wait{Kind: kindKernel, state: Blocked, urgency: patient}
 	t.WaitPoint = t.dir(q.fs).WaitPoint()
-	if at, ok := pathArgument[name]; ok {
-		wait.Object = t.process.image.path(args[at])
-	} else if takesDescriptor[name] {
-		wait.Object = q.descriptors(t.PID)[int(args[0])]
+	if at := abi.OperandsOf(name); at.Path >= 0 {
+		wait.Object = t.process.image.path(args[at.Path])
+	} else if at.FD >= 0 {
+		wait.Object = q.descriptors(t.PID)[int(int32(args[at.FD]))]
 	}
 	wait.Text = "waits in " + name + prefixed(" on ", wait.Object)
 	if wait.Object != "" {

@@ -14,7 +14,8 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
-	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
@@ -22,8 +23,8 @@ import (
 type ebpfStream struct {
 	Config
 	follower   *follow.Follower
-	signatures map[callID]*trace.Signature
-	call       trace.Call
+	signatures map[callID]*event.Signature
+	call       event.Call
 	begun      bool
 	// lastUnwanted is the key that the kernel was last told to drop.
 	lastUnwanted uint64
@@ -48,7 +49,7 @@ type pieces struct {
 // StartEBPF traces with eBPF, which filters in the kernel. An error that means that eBPF cannot be
 // used is a *follow.Unavailable.
 func StartEBPF(config Config) (Stream, error) {
-	s := &ebpfStream{Config: config, signatures: map[callID]*trace.Signature{}}
+	s := &ebpfStream{Config: config, signatures: map[callID]*event.Signature{}}
 	spec, err := loadStream()
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func StartEBPF(config Config) (Stream, error) {
 }
 
 func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
-	f := s.Filter
+	f := s.Request
 	if f.Signals == 0 {
 		delete(spec.Programs, streamProgOnSignal)
 	}
@@ -75,7 +76,7 @@ func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
 		delete(spec.Programs, streamProgOnMajorFault)
 	}
 	plans := follow.CallTable(s.plan)
-	plans[len(plans)-1].Selected = oneIf(f.SelectsUnnamed())
+	plans[len(plans)-1].Selected = oneIf(f.Unnamed)
 	return errors.Join(
 		spec.Variables[streamVarPlans].Set(plans),
 		spec.Variables[streamVarSlowerThanNs].Set(uint64(f.SlowerThan)),
@@ -83,7 +84,7 @@ func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
 		spec.Variables[streamVarOnlyFailed].Set(f.Failed),
 		spec.Variables[streamVarOnlySuccessful].Set(f.Successful),
 		spec.Variables[streamVarWithStacks].Set(f.Stacks),
-		spec.Variables[streamVarByPath].Set(len(f.Paths) > 0))
+		spec.Variables[streamVarByPath].Set(f.KeepsPaths != nil))
 }
 
 func oneIf(condition bool) uint8 {
@@ -94,12 +95,12 @@ func oneIf(condition bool) uint8 {
 }
 
 func (s *ebpfStream) plan(convention abi.ABI, name string) (plan streamPlan) {
-	signature := s.signature(convention, name)
+	signature := s.Request.Signature(convention, name)
 	if signature == nil {
 		return plan
 	}
 	plan.Selected, plan.ReturnsFd, plan.ClosesFd = 1, oneIf(signature.ReturnsFD), oneIf(signature.ClosesFD)
-	plan.OnlyDescriptor = oneIf(len(signature.FDs) == 1 && !signature.ReturnsFD && !signature.HasPath())
+	plan.OnlyDescriptor = oneIf(len(signature.FDs) == 1 && !signature.ReturnsFD && !signature.HasPath)
 	for i, arg := range signature.FDs {
 		plan.Fds[i] = uint8(arg + 1)
 	}
@@ -116,7 +117,7 @@ func (s *ebpfStream) plan(convention abi.ABI, name string) (plan streamPlan) {
 
 func (s *ebpfStream) prepare(f *follow.Follower) error {
 	s.follower = f
-	if !s.Filter.Faults {
+	if !s.Request.Faults {
 		return nil
 	}
 	return errors.Join(
@@ -137,7 +138,7 @@ func (s *ebpfStream) Stop() (Outcome, error) {
 		s.printPending(pending, end)
 	}
 	warnings := f.Losses()
-	if s.Filter.Stacks {
+	if s.Request.Stacks {
 		warnings = append(warnings, f.Warnings()...)
 	}
 	return s.outcome(f.PID, status, warnings), err
@@ -166,10 +167,10 @@ func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
 		s.printCall(thread, follow.As[streamCallRecord](data))
 	case streamOwnRecordRECORD_SIGNAL:
 		record := follow.As[streamTrapRecord](data)
-		s.Printer.Signal(&trace.Signal{Event: s.trap(thread, record), Number: int(record.Head.Detail), Code: int(record.Code)})
+		s.Sink.Signal(&event.Signal{Event: s.trap(thread, record), Number: int(record.Head.Detail), Code: int(record.Code)})
 	case streamOwnRecordRECORD_FAULT:
 		record := follow.As[streamTrapRecord](data)
-		s.Printer.Fault(&trace.Fault{Event: s.trap(thread, record), Address: record.Address, Major: record.Head.Detail != 0})
+		s.Sink.Fault(&event.Fault{Event: s.trap(thread, record), Address: record.Address, Major: record.Head.Detail != 0})
 	}
 }
 
@@ -177,7 +178,7 @@ func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
 func (s *ebpfStream) tick() {
 	if !s.busy {
 		s.noteLost(follow.Value[uint64](s.follower, streamVarLostEvents))
-		s.Printer.Lost(s.lastNS, 0)
+		s.Sink.Lost(s.lastNS, 0)
 	}
 	s.busy = false
 }
@@ -185,37 +186,37 @@ func (s *ebpfStream) tick() {
 // noteLost precedes every use of the printer.
 func (s *ebpfStream) noteLost(total uint64) {
 	if !s.begun {
-		s.Printer.Begin(s.follower.Started, s.follower.Resolver.Frames)
+		s.Sink.Begin(s.follower.Started, func(id event.StackID) []profile.Frame { return s.follower.Resolver.Frames(stacks.ID(id)) })
 		s.begun = true
 	}
 	if total > s.lost {
-		s.Printer.Lost(s.lastNS, int64(total-s.lost))
+		s.Sink.Lost(s.lastNS, int64(total-s.lost))
 		s.lost = total
 	}
 }
 
-func (s *ebpfStream) event(thread *follow.Thread, time uint64, hasStack bool) trace.Event {
-	event := trace.Event{PID: thread.PID, TID: thread.TID, Thread: thread.Name, TimeNS: int64(time) - s.follower.StartedNS}
+func (s *ebpfStream) event(thread *follow.Thread, time uint64, hasStack bool) event.Event {
+	e := event.Event{PID: thread.PID, TID: thread.TID, Thread: thread.Name, TimeNS: int64(time) - s.follower.StartedNS}
 	if hasStack {
-		event.Stack = thread.Trace.ID
+		e.Stack = event.StackID(thread.Trace.ID)
 	}
-	s.lastNS, s.busy = event.TimeNS, true
-	return event
+	s.lastNS, s.busy = e.TimeNS, true
+	return e
 }
 
-func (s *ebpfStream) trap(thread *follow.Thread, record *streamTrapRecord) trace.Event {
+func (s *ebpfStream) trap(thread *follow.Thread, record *streamTrapRecord) event.Event {
 	s.noteLost(record.LostBefore)
 	return s.event(thread, record.Time, record.HasStack != 0)
 }
 
 // decode returns nil for a call that is not shown.
-func (s *ebpfStream) decode(thread *follow.Thread, from *streamCall) *trace.Call {
+func (s *ebpfStream) decode(thread *follow.Thread, from *streamCall) *event.Call {
 	id := callID{from.Abi, from.Nr}
 	signature, known := s.signatures[id]
 	if !known {
 		name := abi.Name(abi.ABI(from.Abi), int(from.Nr))
 		// A program can make up any number of numbers.
-		if signature = s.signature(abi.ABI(from.Abi), name); !isUnnamed(name) {
+		if signature = s.Request.Signature(abi.ABI(from.Abi), name); !isUnnamed(name) {
 			s.signatures[id] = signature
 		}
 	}
@@ -223,7 +224,7 @@ func (s *ebpfStream) decode(thread *follow.Thread, from *streamCall) *trace.Call
 		return nil
 	}
 	c := &s.call
-	*c = trace.Call{
+	*c = event.Call{
 		Event: s.event(thread, from.EnteredAt, from.HasStack != 0), Signature: signature, Args: from.Args,
 		Ret: from.Result, DurationNS: int64(from.Duration), Unfinished: from.Unfinished != 0, Inherited: from.Inherited != 0,
 	}
@@ -253,11 +254,11 @@ func (s *ebpfStream) printCall(thread *follow.Thread, record *streamCallRecord) 
 			c.Descriptors[i] = thread.Descriptor(int(int32(c.Args[i])))
 		}
 	}
-	if record.Call.Descriptors>>trace.Result&1 != 0 {
-		c.Descriptors[trace.Result] = thread.Descriptor(int(c.Ret))
+	if record.Call.Descriptors>>event.Result&1 != 0 {
+		c.Descriptors[event.Result] = thread.Descriptor(int(c.Ret))
 	}
-	if s.Filter.KeepsPaths(c) {
-		s.Printer.Call(c)
+	if s.keepsPaths(c) {
+		s.Sink.Call(c)
 	} else if key := record.UnwantedKey; key != 0 && key != s.lastUnwanted {
 		s.lastUnwanted = key
 		_ = s.follower.Objects.Maps[streamMapUnwanted].Put(key, uint8(1)) // without it, such calls are dropped here
@@ -277,7 +278,7 @@ func (s *ebpfStream) printPending(data []byte, end int64) {
 		if c == nil {
 			continue
 		}
-		if c.Unfinished, c.Ret, c.DurationNS = true, 0, max(0, end-began(data)); !s.Filter.Keeps(c) {
+		if c.Unfinished, c.Ret, c.DurationNS = true, 0, max(0, end-began(data)); !s.Request.Keeps(c) {
 			continue
 		}
 		for _, f := range c.Fetches {
@@ -288,13 +289,13 @@ func (s *ebpfStream) printPending(data []byte, end int64) {
 		for _, i := range c.FDs {
 			c.Descriptors[i], _ = descriptors.Lookup(c.TID, int(int32(c.Args[i])))
 		}
-		if s.Filter.Stacks {
-			c.Stack = thread.Space().Unwind(&stacks.Sample{
+		if s.Request.Stacks {
+			c.Stack = event.StackID(thread.Space().Unwind(&stacks.Sample{
 				Regs: stacks.RegsFromWords(record.Registers[:]), Compat: record.Compat != 0, InSyscall: true, Memory: tracer.Memory(c.TID), TID: c.TID,
-			}).ID
+			}).ID)
 		}
-		if s.Filter.KeepsPaths(c) {
-			s.Printer.Call(c)
+		if s.keepsPaths(c) {
+			s.Sink.Call(c)
 		}
 	}
 }

@@ -7,14 +7,14 @@ import (
 	"strconv"
 
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
-	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 // fetch copies memory from outside the task, as bpf/pieces.h does from within. It returns nil
 // where nothing can be read.
-func fetch(c *trace.Call, f trace.Fetch) []byte {
+func fetch(c *event.Call, f event.Fetch) []byte {
 	memory, addr, size := tracer.Memory(c.TID), c.Args[f.Arg], uint64(f.Size)
-	if f.Extent == trace.Arguments && c.Succeeded() {
+	if f.Extent == event.Arguments && c.Succeeded() {
 		return newArguments(c.TID, f.Size)
 	}
 	if addr == 0 || f.Output && !c.Succeeded() {
@@ -29,24 +29,24 @@ func fetch(c *trace.Call, f trace.Fetch) []byte {
 	}
 	next := c.Args[min(f.Arg+1, len(c.Args)-1)]
 	switch f.Extent {
-	case trace.String, trace.Program:
+	case event.String, event.Program:
 		if text, ok := memory.String(addr, f.Size-1); ok {
 			return append([]byte{}, text...)
 		}
 		return nil
-	case trace.NextArgument:
+	case event.NextArgument:
 		size = min(size, next)
-	case trace.NextPollFDs:
+	case event.NextPollFDs:
 		size = min(size, 8*uint64(uint32(next)))
-	case trace.NextPointed:
+	case event.NextPointed:
 		size = min(size, word(next, 4))
-	case trace.Returned:
+	case event.Returned:
 		size = min(size, uint64(c.Ret))
-	case trace.Message:
+	case event.Message:
 		const vectorInMessage = 16
 		addr = word(addr+vectorInMessage, 8)
 		fallthrough
-	case trace.Vector:
+	case event.Vector:
 		addr, size = word(addr, 8), min(size, word(addr+8, 8), uint64(c.Ret))
 	}
 	data := make([]byte, size)

@@ -7,7 +7,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
@@ -23,11 +23,11 @@ type ptraceStream struct {
 // StartPtrace traces with ptrace, which stops the target at every call, also those not shown.
 func StartPtrace(config Config) (Stream, error) {
 	s := &ptraceStream{Config: config}
-	if config.Filter.Stacks {
+	if config.Request.Stacks {
 		s.resolver = config.Options.NewResolver()
 	}
 	hooks := tracer.Hooks{Begin: s.beginTask, Enter: s.enter, Exit: s.exit, Signal: s.signal}
-	if config.Filter.Faults {
+	if config.Request.Faults {
 		hooks.Fault = s.fault
 	}
 	var err error
@@ -58,57 +58,57 @@ func (s *ptraceStream) catchUp() {
 		case <-s.Done():
 			return
 		case <-time.After(100 * time.Millisecond):
-			s.tracer.Do(func() { s.Printer.Lost(0, 0) })
+			s.tracer.Do(func() { s.Sink.Lost(0, 0) })
 		}
 	}
 }
 
 func (s *ptraceStream) beginTask(task *tracer.Task) {
 	s.begin.Do(func() {
-		s.Printer.Begin(time.Now(), func(id stacks.ID) []profile.Frame { return s.resolver.Frames(id) })
+		s.Sink.Begin(time.Now(), func(id event.StackID) []profile.Frame { return s.resolver.Frames(stacks.ID(id)) })
 	})
-	task.Data = &trace.Call{}
+	task.Data = &event.Call{}
 }
 
-func eventOf(task *tracer.Task, timeNS int64, stack stacks.Trace) trace.Event {
-	return trace.Event{PID: task.PID, TID: task.TID, Thread: task.Name, TimeNS: timeNS, Stack: stack.ID}
+func eventOf(task *tracer.Task, timeNS int64, stack stacks.Trace) event.Event {
+	return event.Event{PID: task.PID, TID: task.TID, Thread: task.Name, TimeNS: timeNS, Stack: event.StackID(stack.ID)}
 }
 
 // enter takes what the call may destroy. Everything else is left for those calls that are shown.
 func (s *ptraceStream) enter(task *tracer.Task, c *tracer.Call) {
 	if c.Data == nil {
-		c.Data = s.signature(c.ABI, c.Name)
+		c.Data = s.Request.Signature(c.ABI, c.Name)
 	}
-	call := task.Data.(*trace.Call)
-	if call.Signature = c.Data.(*trace.Signature); call.Signature == nil {
+	call := task.Data.(*event.Call)
+	if call.Signature = c.Data.(*event.Signature); call.Signature == nil {
 		return
 	}
-	*call = trace.Call{Event: eventOf(task, 0, task.Stack()), Signature: call.Signature, Args: c.Args}
+	*call = event.Call{Event: eventOf(task, 0, task.Stack()), Signature: call.Signature, Args: c.Args}
 	for _, i := range call.FDs {
 		call.Descriptors[i], _ = task.Descriptor(int(int32(c.Args[i])))
 	}
 	for _, f := range call.Fetches {
-		if f.Extent == trace.Program && c.Launch {
+		if f.Extent == event.Program && c.Launch {
 			path, _ := target.LookPath(s.Target.Command[0]) // it has just been run
 			call.Memory[f.Arg] = []byte(path)
-		} else if f.Early || f.Extent == trace.Program {
+		} else if f.Early || f.Extent == event.Program {
 			call.Memory[f.Arg] = fetch(call, f)
 		}
 	}
 }
 
 func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
-	call := task.Data.(*trace.Call)
+	call := task.Data.(*event.Call)
 	if call.Signature == nil {
 		return
 	}
-	call.Event = eventOf(task, c.StartNS, stacks.Trace{ID: call.Stack})
+	call.Event = eventOf(task, c.StartNS, stacks.Trace{ID: stacks.ID(call.Stack)})
 	call.Ret, call.DurationNS, call.Unfinished, call.Inherited = c.Ret, c.EndNS-c.StartNS, !c.Returned, c.Inherited
-	if !s.Filter.Keeps(call) {
+	if !s.Request.Keeps(call) {
 		return
 	}
 	for _, f := range call.Fetches {
-		if !f.Early && f.Extent != trace.Program {
+		if !f.Early && f.Extent != event.Program {
 			call.Memory[f.Arg] = fetch(call, f)
 		}
 	}
@@ -119,23 +119,23 @@ func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
 		}
 	}
 	if call.ReturnsFD && call.Succeeded() {
-		call.Descriptors[trace.Result], _ = task.Descriptor(int(c.Ret))
+		call.Descriptors[event.Result], _ = task.Descriptor(int(c.Ret))
 	}
-	if s.Filter.KeepsPaths(call) {
-		s.Printer.Call(call)
+	if s.keepsPaths(call) {
+		s.Sink.Call(call)
 	}
 }
 
 func (s *ptraceStream) signal(task *tracer.Task, signal tracer.Signal) {
-	if s.Filter.Signals>>(signal.Number-1)&1 != 0 {
-		s.Printer.Signal(&trace.Signal{Event: eventOf(task, signal.TimeNS, task.Stack()), Number: signal.Number, Code: signal.Code})
+	if s.Request.Signals>>(signal.Number-1)&1 != 0 {
+		s.Sink.Signal(&event.Signal{Event: eventOf(task, signal.TimeNS, task.Stack()), Number: signal.Number, Code: signal.Code})
 	}
 }
 
 func (s *ptraceStream) fault(task *tracer.Task, f *tracer.Fault) {
 	if f.Lost > 0 {
-		s.Printer.Lost(f.TimeNS, f.Lost)
+		s.Sink.Lost(f.TimeNS, f.Lost)
 		return
 	}
-	s.Printer.Fault(&trace.Fault{Event: eventOf(task, f.TimeNS, f.Trace), Address: f.Address, Major: f.Major})
+	s.Sink.Fault(&event.Fault{Event: eventOf(task, f.TimeNS, f.Trace), Address: f.Address, Major: f.Major})
 }

@@ -1,22 +1,21 @@
-// Package stream hands each crossing of a target to a trace.Printer, on either backend.
+// Package stream hands each crossing of a target to an event.Sink, on either backend.
 package stream
 
 import (
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/report/trace"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
-// A Config says what to trace. The Printer belongs to the Stream until Stop returns.
+// A Config says what to trace. The Sink belongs to the Stream until Stop returns.
 type Config struct {
 	Target  target.Target
 	Options observe.Options
-	Filter  *trace.Filter
-	Printer *trace.Printer
+	Request event.Request
+	Sink    event.Sink
 }
 
 // A Stream is a trace in progress.
@@ -37,12 +36,8 @@ func (c *Config) outcome(pid int, status *int, warnings []string) Outcome {
 	return Outcome{profile.Target{Name: c.Target.Name, PID: pid, Launched: c.Target.Launched(), ExitStatus: status}, warnings}
 }
 
-// signature returns nil for a call that is never shown.
-func (c *Config) signature(convention abi.ABI, name string) *trace.Signature {
-	if s := trace.NewSignature(convention, name, c.Filter.BufferBytes); c.Filter.Selects(s) {
-		return s
-	}
-	return nil
+func (c *Config) keepsPaths(call *event.Call) bool {
+	return c.Request.KeepsPaths == nil || c.Request.KeepsPaths(call)
 }
 
 func isUnnamed(name string) bool { return strings.HasPrefix(name, "syscall_") }

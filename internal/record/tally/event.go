@@ -36,7 +36,7 @@ type Call struct {
 	// Blocks counts the voluntary switches within the call.
 	Blocks int64
 
-	// Object, Path and Pointed are the arguments that Shape names. Path is profile.UnreadablePath
+	// Object, Path and Pointed are the arguments that abi.Operands names. Path is profile.UnreadablePath
 	// when it could not be read. Pointed is best read at entry: select overwrites its timeout.
 	Object  descriptor.Object
 	Path    string

@@ -43,7 +43,7 @@ type callID struct {
 
 // A callType is what is known of a syscall before its arguments are.
 type callType struct {
-	CallShape
+	abi.Operands
 	name, base string
 	selectors  []int
 }
@@ -119,9 +119,9 @@ func (s *Sites) typeOf(c *Call) *callType {
 	}
 	name := abi.Name(c.ABI, c.Nr)
 	if len(s.types) >= maxCallTypes && strings.HasPrefix(name, "syscall_") {
-		return &callType{CallShape: Shape(""), name: profile.OtherSyscalls}
+		return &callType{Operands: abi.OperandsOf(""), name: profile.OtherSyscalls}
 	}
-	t := &callType{Shape(name), name, baseName(name), profile.Selectors(baseName(name))}
+	t := &callType{abi.OperandsOf(name), name, abi.BaseName(name), profile.Selectors(abi.BaseName(name))}
 	s.types[id] = t
 	return t
 }

@@ -3,6 +3,7 @@ package trace
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"path"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 // A Filter says which events to show, and how much of each. Its zero value shows every call.
@@ -140,15 +142,16 @@ func (f *Filter) addSignals(list string) error {
 // classes maps each class's name to its calls.
 func classes() map[string][]string {
 	all := map[string][]string{}
-	for name, entry := range table() {
-		in := strings.Fields(entry.class)
+	for _, name := range callNames() {
+		entry, _ := abi.SignatureOf(abi.X86_64, name)
+		in := slices.Clone(entry.Classes)
 		has := func(words ...string) bool {
-			return slices.ContainsFunc(entry.params, func(p string) bool { return slices.Contains(words, p) })
+			return slices.ContainsFunc(entry.Params, func(p abi.Param) bool { return slices.Contains(words, p.Type) })
 		}
 		if has("path", "program", "outpath") {
 			in = append(in, "file")
 		}
-		if has("fd", "dirfd", "fdpair", "pollfds") || entry.result == "fd" || strings.Contains(name, "select") {
+		if has("fd", "dirfd", "fdpair", "pollfds") || entry.Result == "fd" || strings.Contains(name, "select") {
 			in = append(in, "desc")
 		}
 		for _, class := range in {
@@ -201,13 +204,32 @@ func expandCalls(item string) ([]string, error) {
 	return nil, fmt.Errorf("no syscall or class is named %s%s", item, suggest.Hint(item, append(known, classNames...)))
 }
 
-// Selects reports whether any call of this kind could be shown.
-func (f *Filter) Selects(s *Signature) bool {
-	return (f.calls == nil || f.calls.has(s.Name)) && (len(f.Paths) == 0 || len(s.FDs) > 0 || s.ReturnsFD || s.HasPath())
+// Request returns what to ask of a recorder.
+func (f *Filter) Request() event.Request {
+	request := event.Request{
+		Signature: f.signature, Unnamed: f.selectsUnnamed(), Failed: f.Failed, Successful: f.Successful, SlowerThan: f.SlowerThan,
+		Signals: f.Signals, Faults: f.Faults, Stacks: f.Stacks,
+	}
+	if len(f.Paths) > 0 {
+		request.KeepsPaths = f.keepsPaths
+	}
+	return request
 }
 
-// SelectsUnnamed reports whether a number that has no name could be shown.
-func (f *Filter) SelectsUnnamed() bool {
+// signature returns nil for a call that is never shown.
+func (f *Filter) signature(convention abi.ABI, name string) *event.Signature {
+	if f.calls != nil && !f.calls.has(name) {
+		return nil
+	}
+	s := newSignature(convention, name, f.BufferBytes)
+	if len(f.Paths) > 0 && len(s.FDs) == 0 && !s.ReturnsFD && !s.HasPath {
+		return nil
+	}
+	return s
+}
+
+// selectsUnnamed reports whether a number that has no name could be shown.
+func (f *Filter) selectsUnnamed() bool {
 	if len(f.Paths) > 0 {
 		return false
 	}
@@ -222,18 +244,9 @@ func (f *Filter) SelectsUnnamed() bool {
 	return false
 }
 
-// Keeps judges a selected call by its result and its duration.
-func (f *Filter) Keeps(c *Call) bool {
-	failed := !c.Unfinished && !c.Succeeded() && !abi.IsRestart(c.Ret)
-	return (!f.Failed || failed) && (!f.Successful || c.Succeeded()) && c.DurationNS >= int64(f.SlowerThan)
-}
-
-// KeepsPaths judges a call by its paths and descriptors.
-func (f *Filter) KeepsPaths(c *Call) bool {
-	if len(f.Paths) == 0 {
-		return true
-	}
-	for name := range c.names {
+// keepsPaths judges a call by its paths and descriptors.
+func (f *Filter) keepsPaths(c *event.Call) bool {
+	for name := range namesOf(c) {
 		if f.matches(name) {
 			return true
 		}
@@ -250,13 +263,17 @@ func (f *Filter) matches(name string) bool {
 	})
 }
 
-// names yields what a call acted on: its paths, joined to their directories where those are
+// namesOf yields what a call acted on: its paths, joined to their directories where those are
 // known, its addresses, and its descriptors.
-func (c *Call) names(yield func(string) bool) {
-	for i, p := range c.params {
+func namesOf(c *event.Call) iter.Seq[string] {
+	return func(yield func(string) bool) { yieldNames(c, yield) }
+}
+
+func yieldNames(c *event.Call, yield func(string) bool) {
+	for i, p := range decoderOf(c).params {
 		name := c.Descriptors[i].Name
 		switch {
-		case p.names && p.fetch.Extent == NextArgument:
+		case p.names && p.fetch.Extent == event.NextArgument:
 			name = socketAddress(c.Memory[i])
 		case p.names:
 			name = string(c.Memory[i])
@@ -270,7 +287,7 @@ func (c *Call) names(yield func(string) bool) {
 			return
 		}
 	}
-	if name := c.Descriptors[Result].Name; name != "" {
+	if name := c.Descriptors[event.Result].Name; name != "" {
 		yield(name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 type jsonFormat struct {
@@ -12,7 +13,7 @@ type jsonFormat struct {
 	argument []byte
 }
 
-func (j *jsonFormat) head(b []byte, kind profile.Kind, name string, e *Event, durationNS int64) []byte {
+func (j *jsonFormat) head(b []byte, kind profile.Kind, name string, e *event.Event, durationNS int64) []byte {
 	b = append(append(append(b, `{"kind":"`...), kind...), `","name":`...)
 	b = append(appendJSONString(b, name), `,"time":"`...)
 	b = append(j.clock.append(b, e.TimeNS, "2006-01-02T15:04:05", time.UTC), `Z","time_ns":`...)
@@ -23,27 +24,27 @@ func (j *jsonFormat) head(b []byte, kind profile.Kind, name string, e *Event, du
 	return appendInt(b, durationNS)
 }
 
-func (j *jsonFormat) call(b []byte, c *Call) []byte {
+func (j *jsonFormat) call(b []byte, c *event.Call) []byte {
 	b = j.head(b, profile.KindSyscall, c.Name, &c.Event, c.DurationNS)
 	if c.ABI != abi.Native {
 		b = appendJSONString(append(b, `,"abi":`...), c.ABI.String())
 	}
 	b = append(b, `,"args":[`...)
-	for i, p := range c.params {
+	for i, p := range decoderOf(c).params {
 		if j.argument = p.show(j.argument[:0], c, i); len(j.argument) > 0 {
 			b = appendJSONString(separated(b), j.argument)
 		}
 	}
 	b = append(b, `],"paths":[`...)
 	last := ""
-	for name := range c.names {
+	for name := range namesOf(c) {
 		if name != last {
 			b, last = appendJSONString(separated(b), name), name
 		}
 	}
 	b = append(b, `],"result":`...)
 	switch {
-	case c.neverReturns:
+	case decoderOf(c).result == "never":
 		b = append(b, `null`...)
 	case c.Unfinished:
 		b = append(b, `null,"unfinished":true`...)
@@ -68,7 +69,7 @@ func separated(b []byte) []byte {
 	return append(b, ',')
 }
 
-func (j *jsonFormat) signal(b []byte, s *Signal) []byte {
+func (j *jsonFormat) signal(b []byte, s *event.Signal) []byte {
 	b = j.head(b, profile.KindSignal, abi.SignalName(s.Number), &s.Event, 0)
 	if cause := abi.SignalCause(s.Number, s.Code); cause != "" {
 		b = appendJSONString(append(b, `,"cause":`...), cause)
@@ -76,13 +77,13 @@ func (j *jsonFormat) signal(b []byte, s *Signal) []byte {
 	return b
 }
 
-func (j *jsonFormat) fault(b []byte, f *Fault) []byte {
-	b = j.head(b, profile.KindFault, f.name(), &f.Event, 0)
+func (j *jsonFormat) fault(b []byte, f *event.Fault) []byte {
+	b = j.head(b, profile.KindFault, faultName(f), &f.Event, 0)
 	return append(appendHex(append(b, `,"address":"`...), f.Address), '"')
 }
 
 func (j *jsonFormat) lost(b []byte, timeNS, count int64) []byte {
-	return appendInt(append(j.head(b, "lost", "lost", &Event{TimeNS: timeNS}, 0), `,"count":`...), count)
+	return appendInt(append(j.head(b, "lost", "lost", &event.Event{TimeNS: timeNS}, 0), `,"count":`...), count)
 }
 
 func appendPlace(b []byte, frame profile.Frame) []byte {

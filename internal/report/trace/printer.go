@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
-	"github.com/ringtoll/ringtoll/internal/stacks"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 // A format appends events as lines, without their stacks and their ends.
 type format interface {
-	call(b []byte, c *Call) []byte
-	signal(b []byte, s *Signal) []byte
-	fault(b []byte, f *Fault) []byte
+	call(b []byte, c *event.Call) []byte
+	signal(b []byte, s *event.Signal) []byte
+	fault(b []byte, f *event.Fault) []byte
 	lost(b []byte, timeNS, count int64) []byte
 	stack(frames []profile.Frame) []byte
 	end(b []byte) []byte
@@ -28,8 +28,8 @@ type Printer struct {
 	queue  *queue
 	line   []byte
 
-	frames func(stacks.ID) []profile.Frame
-	stacks map[stacks.ID][]byte
+	frames func(event.StackID) []profile.Frame
+	stacks map[event.StackID][]byte
 
 	// unreported are the lost events since the last line, and lostSinceNS when the first was.
 	lost, unreported, lostSinceNS int64
@@ -37,7 +37,7 @@ type Printer struct {
 
 // NewPrinter returns a Printer that writes text, or JSON Lines, to w until Close.
 func NewPrinter(w io.Writer, asJSON bool) *Printer {
-	p := &Printer{queue: newQueue(w), stacks: map[stacks.ID][]byte{}}
+	p := &Printer{queue: newQueue(w), stacks: map[event.StackID][]byte{}}
 	if p.format = (textFormat{&p.clock}); asJSON {
 		p.format = &jsonFormat{clock: &p.clock}
 	}
@@ -45,26 +45,26 @@ func NewPrinter(w io.Writer, asJSON bool) *Printer {
 }
 
 // Begin comes before any event. It says from when their times count, and how to name their stacks.
-func (p *Printer) Begin(started time.Time, frames func(stacks.ID) []profile.Frame) {
+func (p *Printer) Begin(started time.Time, frames func(event.StackID) []profile.Frame) {
 	p.clock, p.frames = clock{startedNS: started.UnixNano()}, frames
 }
 
 // Call prints a syscall.
-func (p *Printer) Call(c *Call) {
+func (p *Printer) Call(c *event.Call) {
 	if p.makeRoom(c.TimeNS + c.DurationNS) {
 		p.send(p.format.call(p.line[:0], c), c.Stack)
 	}
 }
 
 // Signal prints a signal.
-func (p *Printer) Signal(s *Signal) {
+func (p *Printer) Signal(s *event.Signal) {
 	if p.makeRoom(s.TimeNS) {
 		p.send(p.format.signal(p.line[:0], s), s.Stack)
 	}
 }
 
 // Fault prints a page fault.
-func (p *Printer) Fault(f *Fault) {
+func (p *Printer) Fault(f *event.Fault) {
 	if p.makeRoom(f.TimeNS) {
 		p.send(p.format.fault(p.line[:0], f), f.Stack)
 	}
@@ -105,7 +105,7 @@ func (p *Printer) reportLost() {
 // mostStacks bounds the memory of those that are kept as text.
 const mostStacks = 10_000
 
-func (p *Printer) send(line []byte, id stacks.ID) {
+func (p *Printer) send(line []byte, id event.StackID) {
 	if id != 0 {
 		stack, known := p.stacks[id]
 		if !known {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/linux/sockets"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 // The functions here are given at least as many bytes as their entry in params asks for.
@@ -60,7 +61,7 @@ func appendFile(b []byte, mode, size uint64) []byte {
 	return append(appendUnsigned(append(b, ", size="...), size), '}')
 }
 
-func showPollFDs(b []byte, c *Call, i int) []byte {
+func showPollFDs(b []byte, c *event.Call, i int) []byte {
 	data := c.Memory[i]
 	if data == nil {
 		return appendPointer(b, c.Args[i])
@@ -109,7 +110,7 @@ func appendSocketAddress(b, data []byte) []byte {
 	return append(b, '}')
 }
 
-func showWaitStatus(b []byte, c *Call, i int) []byte {
+func showWaitStatus(b []byte, c *event.Call, i int) []byte {
 	if len(c.Memory[i]) < 4 || c.Ret <= 0 {
 		return appendPointer(b, c.Args[i])
 	}

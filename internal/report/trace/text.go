@@ -9,12 +9,13 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 	"github.com/ringtoll/ringtoll/internal/record/tally"
 )
 
 type textFormat struct{ clock *clock }
 
-func (t textFormat) head(b []byte, e *Event) []byte {
+func (t textFormat) head(b []byte, e *event.Event) []byte {
 	b = append(t.clock.append(b, e.TimeNS, time.TimeOnly, time.Local), ' ')
 	b = append(appendEscaped(b, e.Thread), '[')
 	if e.TID != e.PID {
@@ -23,13 +24,13 @@ func (t textFormat) head(b []byte, e *Event) []byte {
 	return append(appendInt(b, e.TID), "] "...)
 }
 
-func (t textFormat) call(b []byte, c *Call) []byte {
+func (t textFormat) call(b []byte, c *event.Call) []byte {
 	b = append(t.head(b, &c.Event), c.Name...)
 	if c.ABI != abi.Native {
 		b = append(append(b, '@'), c.ABI.String()...)
 	}
 	b = append(b, '(')
-	for i, p := range c.params {
+	for i, p := range decoderOf(c).params {
 		before := len(b)
 		if i > 0 {
 			b = append(b, ", "...)
@@ -41,7 +42,7 @@ func (t textFormat) call(b []byte, c *Call) []byte {
 	}
 	b = appendResult(append(b, ") = "...), c)
 	switch {
-	case c.neverReturns:
+	case decoderOf(c).result == "never":
 		return b
 	case c.Unfinished || c.Inherited:
 		b = append(b, " <at least "...)
@@ -51,9 +52,9 @@ func (t textFormat) call(b []byte, c *Call) []byte {
 	return append(appendDuration(b, c.DurationNS), '>')
 }
 
-func appendResult(b []byte, c *Call) []byte {
+func appendResult(b []byte, c *event.Call) []byte {
 	switch {
-	case c.neverReturns:
+	case decoderOf(c).result == "never":
 		return append(b, '?')
 	case c.Unfinished:
 		return append(b, "? (unfinished)"...)
@@ -63,14 +64,14 @@ func appendResult(b []byte, c *Call) []byte {
 		b = append(append(b, "-1 "...), abi.ErrnoName(int(-c.Ret))...)
 		return append(append(append(b, " ("...), syscall.Errno(-c.Ret).Error()...), ')')
 	case c.ReturnsFD:
-		return appendDescriptor(b, int32(c.Ret), c.Descriptors[Result])
-	case c.returnsAddress:
+		return appendDescriptor(b, int32(c.Ret), c.Descriptors[event.Result])
+	case decoderOf(c).result == "address":
 		return appendHex(b, uint64(c.Ret))
 	}
 	return appendInt(b, c.Ret)
 }
 
-func (t textFormat) signal(b []byte, s *Signal) []byte {
+func (t textFormat) signal(b []byte, s *event.Signal) []byte {
 	b = append(append(t.head(b, &s.Event), "--- "...), abi.SignalName(s.Number)...)
 	if cause := abi.SignalCause(s.Number, s.Code); cause != "" {
 		b = append(append(b, ": "...), cause...)
@@ -78,15 +79,15 @@ func (t textFormat) signal(b []byte, s *Signal) []byte {
 	return append(b, " ---"...)
 }
 
-func (f *Fault) name() string {
+func faultName(f *event.Fault) string {
 	if f.Major {
 		return "major"
 	}
 	return "minor"
 }
 
-func (t textFormat) fault(b []byte, f *Fault) []byte {
-	b = append(append(t.head(b, &f.Event), "--- "...), f.name()...)
+func (t textFormat) fault(b []byte, f *event.Fault) []byte {
+	b = append(append(t.head(b, &f.Event), "--- "...), faultName(f)...)
 	return append(appendHex(append(b, " fault at "...), f.Address), " ---"...)
 }
 

@@ -3,7 +3,6 @@ package trace
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -12,23 +11,25 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
 // Real calls are decoded in record/stream.
 
 func TestDeclarationsFitTheirLimits(t *testing.T) {
 	known := callNames()
-	for name, entry := range table() {
+	for _, name := range abi.Declared() {
+		entry, _ := abi.SignatureOf(abi.X86_64, name)
 		if !slices.Contains(known, name) {
 			t.Errorf("%s is no syscall", name)
 		}
-		for _, word := range entry.params {
-			if params[word] == nil {
-				t.Fatalf("%s: no parameter is called %s", name, word)
+		for _, p := range entry.Params {
+			if params[p.Type] == nil {
+				t.Fatalf("%s: no parameter is called %s", name, p.Type)
 			}
 		}
-		s := NewSignature(abi.Native, name, 1)
-		if len(s.params) > 6 || len(s.FDs) > MaxDescriptors || len(s.Fetches) > MaxFetches {
+		s := newSignature(abi.Native, name, 1)
+		if len(entry.Params) > 6 || len(s.FDs) > event.MaxDescriptors || len(s.Fetches) > event.MaxFetches {
 			t.Errorf("%s has too many arguments, descriptors or fetches", name)
 		}
 	}
@@ -61,27 +62,27 @@ func TestExpressions(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		got := slices.DeleteFunc(slices.Clone(probes), func(name string) bool { return !f.Selects(NewSignature(abi.Native, name, 0)) })
-		if strings.Join(got, " ") != want || f.SelectsUnnamed() != strings.Contains(want, "9999") {
-			t.Errorf("%s: got %q and unnamed %t, want %q", expressions, got, f.SelectsUnnamed(), want)
+		got := slices.DeleteFunc(slices.Clone(probes), func(name string) bool { return f.signature(abi.Native, name) == nil })
+		if strings.Join(got, " ") != want || f.selectsUnnamed() != strings.Contains(want, "9999") {
+			t.Errorf("%s: got %q and unnamed %t, want %q", expressions, got, f.selectsUnnamed(), want)
 		}
 	}
 }
 
 func TestPathsMatchAsUsersMeanThem(t *testing.T) {
-	open := &Call{Signature: NewSignature(abi.Native, "openat", 0)}
+	open := &event.Call{Signature: newSignature(abi.Native, "openat", 0)}
 	open.Descriptors[0], open.Memory[1] = descriptor.Object{Kind: descriptor.File, Name: "/etc"}, []byte("app/main.conf")
-	send := &Call{Signature: NewSignature(abi.Native, "write", 0)}
+	send := &event.Call{Signature: newSignature(abi.Native, "write", 0)}
 	send.Descriptors[0] = descriptor.Object{Kind: descriptor.TCP, Name: "10.0.0.1:80->10.0.0.2:4000"}
 	for _, c := range []struct {
-		call    *Call
+		call    *event.Call
 		pattern string
 		want    bool
 	}{
 		{open, "/etc/app/main.conf", true}, {open, "main.conf", true}, {open, "/etc/*", true}, {open, "/etc", false},
 		{open, "/main.conf", false}, {send, "*:80", true}, {send, "10.0.0.2:4000", true}, {send, "*:400", false},
 	} {
-		if got := (&Filter{Paths: []string{c.pattern}}).KeepsPaths(c.call); got != c.want {
+		if got := (&Filter{Paths: []string{c.pattern}}).keepsPaths(c.call); got != c.want {
 			t.Errorf("%s on %s: got %t", c.pattern, c.call.Name, got)
 		}
 	}
@@ -114,7 +115,7 @@ func FuzzCallsStayText(f *testing.F) {
 	f.Add(bytes.Repeat([]byte{0xff}, 200), ^uint64(0), int64(1))
 	f.Add([]byte{}, uint64(0), int64(-512))
 	f.Add([]byte("\x0a\x00short"), uint64(9), int64(0))
-	calls := slices.Sorted(maps.Keys(table()))
+	calls := abi.Declared()
 	f.Fuzz(func(t *testing.T, memory []byte, arg uint64, ret int64) {
 		for _, asJSON := range []bool{false, true} {
 			var out bytes.Buffer
@@ -122,7 +123,7 @@ func FuzzCallsStayText(f *testing.F) {
 			printer.Begin(time.Unix(1e9, 0), nil)
 			memory = memory[:min(len(memory), 300)]
 			for _, name := range calls {
-				c := &Call{Event: Event{Thread: string(memory)}, Signature: NewSignature(abi.Native, name, 8), Ret: ret}
+				c := &event.Call{Event: event.Event{Thread: string(memory)}, Signature: newSignature(abi.Native, name, 8), Ret: ret}
 				for i := range c.Args {
 					c.Args[i], c.Memory[i], c.Descriptors[i].Name = arg, memory, string(memory)
 				}
@@ -145,7 +146,7 @@ func FuzzCallsStayText(f *testing.F) {
 }
 
 func BenchmarkPrintWrite(b *testing.B) {
-	c := &Call{Event: Event{PID: 1234, TID: 1235, Thread: "server"}, Signature: NewSignature(abi.Native, "write", 0), Ret: 1, DurationNS: 480}
+	c := &event.Call{Event: event.Event{PID: 1234, TID: 1235, Thread: "server"}, Signature: newSignature(abi.Native, "write", 0), Ret: 1, DurationNS: 480}
 	c.Args, c.Descriptors[0] = [6]uint64{3, 0x7ffc12345678, 1}, descriptor.Object{Kind: descriptor.File, Name: "/var/log/app.log"}
 	for name, format := range map[string]format{"text": textFormat{&clock{}}, "json": &jsonFormat{clock: &clock{}}} {
 		b.Run(name, func(b *testing.B) {

@@ -58,7 +58,7 @@ func (s *session) addCall(thread *follow.Thread, record *profilerCallRecord) {
 		Pointed: record.Pointed, Forwarded: facts.Forwarded != 0, Repeated: facts.Repeated != 0, Filtered: record.Filtered != 0,
 	}
 	if record.HasDescriptor != 0 {
-		call.Object = thread.Descriptor(int(call.Args[tally.Shape(abi.Name(call.ABI, call.Nr)).FD]))
+		call.Object = thread.Descriptor(int(call.Args[abi.OperandsOf(abi.Name(call.ABI, call.Nr)).FD]))
 	}
 	switch size := record.PathSize; {
 	case size < 0:
@@ -100,7 +100,7 @@ func (s *session) addUnfinished(thread *follow.Thread, live *profilerLiveSummary
 		ABI:   abi.ABI(live.Abi), Nr: int(live.Nr), Args: live.Args, Unfinished: true,
 		Timed: true, CPUNS: int64(live.Facts.CpuNs), WaitNS: int64(live.Facts.WaitNs), Blocks: int64(live.Facts.Blocks),
 	}
-	if fd := tally.Shape(abi.Name(call.ABI, call.Nr)).FD; fd >= 0 {
+	if fd := abi.OperandsOf(abi.Name(call.ABI, call.Nr)).FD; fd >= 0 {
 		call.Object, _ = descriptors.Lookup(thread.TID, int(int32(call.Args[fd])))
 	}
 	// Only the stack of a thread that sleeps holds still, and eBPF cannot read another task's memory.

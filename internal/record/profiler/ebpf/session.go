@@ -110,7 +110,7 @@ func log2Table(size uint32) []uint8 {
 type shape struct{ FD, Path, Pointed, Flags uint8 }
 
 func shapeOf(_ abi.ABI, name string) shape {
-	call := tally.Shape(name)
+	call := abi.OperandsOf(name)
 	var flags profilerShapeFlag
 	switch name {
 	case "select", "_newselect", "pselect6", "pselect6_time64", "ppoll", "ppoll_time64":

@@ -81,12 +81,12 @@ func event(task *tracer.Task, timeNS int64, trace stacks.Trace) tally.Event {
 	return tally.Event{PID: task.PID, TID: task.TID, Thread: task.Name, TimeNS: timeNS, Trace: trace, Weight: 1}
 }
 
-func (s *session) shapeOf(syscall *tracer.Syscall) *tally.CallShape {
+func (s *session) shapeOf(syscall *tracer.Syscall) *abi.Operands {
 	if syscall.Data == nil {
-		syscall.Data = new(tally.Shape(syscall.Name))
+		syscall.Data = new(abi.OperandsOf(syscall.Name))
 		s.usesRing = s.usesRing || strings.HasPrefix(syscall.Name, "io_uring_")
 	}
-	return syscall.Data.(*tally.CallShape)
+	return syscall.Data.(*abi.Operands)
 }
 
 func (s *session) enter(task *tracer.Task, c *tracer.Call) {

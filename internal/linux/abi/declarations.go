@@ -1,85 +1,95 @@
-package trace
+package abi
 
-// declarations lists the decoded calls under the class that -e trace= knows them by, as
+// declarations is the one table of syscall signatures, under the classes that the calls are in:
 //
-//	NAME...: PARAMETER... [= fd | address | never]
+//	NAME...: PARAMETER... [= RESULT]
 //
-// where a parameter is a key of params. The classes file and desc follow from the parameters.
+// A parameter is a word for its type, after a * if it is an operand. A result is fd, address, never,
+// or read or written for a number of bytes.
 var declarations = map[string]string{
 	"": `
-		read: fd outbuf size
-		write: fd inbuf size
-		pread64: fd outbuf size long
-		pwrite64: fd inbuf size long
-		readv writev: fd iovec int
-		preadv pwritev: fd iovec int long
-		preadv2 pwritev2: fd iovec int long long hex32
-		open: path openflags createmode = fd
-		openat: dirfd path openflags createmode = fd
-		openat2: dirfd path openhow size = fd
-		creat: path mode = fd
-		close fsync fdatasync syncfs fchdir: fd
+		read: *fd outbuf size = read
+		write: *fd inbuf size = written
+		pread64: *fd outbuf size long = read
+		pwrite64: *fd inbuf size long = written
+		readv: *fd iovec int = read
+		writev: *fd iovec int = written
+		preadv: *fd iovec int long = read
+		pwritev: *fd iovec int long = written
+		preadv2: *fd iovec int long long hex32 = read
+		pwritev2: *fd iovec int long long hex32 = written
+		open: *path openflags createmode = fd
+		openat: *dirfd *path openflags createmode = fd
+		openat2: *dirfd *path openhow size = fd
+		creat: *path mode = fd
+		close fchdir: fd
+		fsync fdatasync syncfs: *fd
 		close_range: uint uint hex32
 		dup: fd = fd
 		dup2: fd int = fd
 		dup3: fd int fdflags = fd
 		pipe: fdpair
 		pipe2: fdpair fdflags
-		lseek: fd long whence
-		_llseek: fd size size ptr whence
-		fcntl fcntl64: fd fcntl hex
-		ioctl: fd ioctl hex
-		flock: fd flock
-		truncate truncate64: path long
-		ftruncate ftruncate64: fd long
-		fallocate: fd hex32 long long
-		fadvise64: fd long long fadvice
-		readahead: fd long size
-		sync_file_range: fd long long hex32
+		lseek: *fd long whence
+		_llseek: *fd size size ptr whence
+		fcntl fcntl64: *fd fcntl hex
+		ioctl: *fd ioctl hex
+		flock: *fd flock
+		truncate: *path long
+		truncate64: path long
+		ftruncate ftruncate64: *fd long
+		fallocate: *fd hex32 long long
+		fadvise64: *fd long long fadvice
+		readahead: *fd long size
+		sync_file_range: *fd long long hex32
 		sync:
-		splice copy_file_range: fd ptr fd ptr size hex32
-		tee: fd fd size hex32
-		vmsplice: fd ptr size hex32
-		getdents getdents64: fd ptr uint
-		access: path access
-		faccessat: dirfd path access
-		faccessat2: dirfd path access accessflags
-		readlink: path outpath size
-		readlinkat: dirfd path outpath size
+		splice copy_file_range: fd ptr *fd ptr size hex32 = written
+		tee: fd *fd size hex32 = written
+		vmsplice: *fd ptr size hex32 = written
+		getdents getdents64: *fd ptr uint
+		access: *path access
+		faccessat: *dirfd *path access
+		faccessat2: *dirfd *path access accessflags
+		readlink: *path outpath size
+		readlinkat: *dirfd *path outpath size
 		getcwd: outpath size
-		chdir chroot rmdir unlink acct swapoff: path
-		swapon umount2: path hex32
-		mkdir chmod: path mode
-		mkdirat fchmodat: dirfd path mode
+		chdir rmdir unlink: *path
+		chroot acct swapoff: path
+		swapon: path hex32
+		umount2: *path hex32
+		mkdir chmod: *path mode
+		mkdirat fchmodat: *dirfd *path mode
 		fchmodat2: dirfd path mode atflags
 		fchmod: fd mode
 		umask: mode
 		mknod: path mode hex
 		mknodat: dirfd path mode hex
-		chown lchown chown32 lchown32: path int int
+		chown lchown: *path int int
+		chown32 lchown32: path int int
 		fchown fchown32: fd int int
-		fchownat: dirfd path int int atflags
-		unlinkat: dirfd path atflags
-		rename link symlink pivot_root: path path
-		renameat: dirfd path dirfd path
-		renameat2: dirfd path dirfd path renameflags
-		linkat: dirfd path dirfd path atflags
+		fchownat: *dirfd *path int int atflags
+		unlinkat: *dirfd *path atflags
+		rename link: *path path
+		symlink pivot_root: path path
+		renameat: *dirfd *path dirfd path
+		renameat2: *dirfd *path dirfd path renameflags
+		linkat: *dirfd *path dirfd path atflags
 		symlinkat: path dirfd path
 		utime utimes: path ptr
 		futimesat: dirfd path ptr
-		utimensat utimensat_time64: dirfd path ptr atflags
-		getxattr lgetxattr: path string ptr size
+		utimensat: dirfd path ptr atflags
+		getxattr lgetxattr: *path string ptr size
 		fgetxattr: fd string ptr size
 		setxattr lsetxattr: path string inbuf size hex32
 		fsetxattr: fd string inbuf size hex32
-		listxattr llistxattr: path ptr size
+		listxattr llistxattr: *path ptr size
 		flistxattr: fd ptr size
 		removexattr lremovexattr: path string
 		fremovexattr: fd string
 		getxattrat setxattrat: dirfd path atflags string ptr size
 		listxattrat: dirfd path atflags ptr size
 		removexattrat: dirfd path atflags string
-		mount: path path string hex ptr
+		mount: path *path string hex ptr
 		move_mount: dirfd path dirfd path hex32
 		open_tree fspick: dirfd path hex32 = fd
 		mount_setattr: dirfd path atflags ptr size
@@ -97,13 +107,13 @@ var declarations = map[string]string{
 		timerfd_settime: fd hex32 ptr ptr
 		timerfd_gettime: fd ptr
 		poll: pollfds uint int
-		ppoll: pollfds uint timeleft sigset size
-		select _newselect: int ptr ptr ptr timevalleft
-		pselect6: int ptr ptr ptr timeleft ptr
+		ppoll: pollfds uint *timeleft sigset size
+		select _newselect: int ptr ptr ptr *timevalleft
+		pselect6: int ptr ptr ptr *timeleft ptr
 		epoll_ctl: fd epollop fd epollevent
 		epoll_wait: fd ptr int int
 		epoll_pwait: fd ptr int int sigset size
-		epoll_pwait2: fd ptr int timespec sigset size
+		epoll_pwait2: fd ptr int *timespec sigset size
 		io_uring_setup: uint ptr = fd
 		io_uring_enter: fd uint uint hex32 ptr size
 		io_uring_register: fd uint ptr uint
@@ -113,9 +123,9 @@ var declarations = map[string]string{
 		bpf: int ptr uint
 		setns: fd hex32
 		unshare: cloneflags
-		futex: ptr futexop int futextime ptr hex32
-		nanosleep: timeleft ptr
-		clock_nanosleep: clock timerflags timeleft ptr
+		futex: ptr futexop int *futextime ptr hex32
+		nanosleep: *timeleft ptr
+		clock_nanosleep: clock timerflags *timeleft ptr
 		sched_yield getpid getppid gettid getpgrp setsid restart_syscall:
 		getpgid getsid sched_getscheduler alarm: int
 		setpgid getpriority: int int
@@ -137,37 +147,39 @@ var declarations = map[string]string{
 		seccomp: uint hex32 ptr
 		ptrace: long int ptr ptr`,
 	"stat": `
-		stat lstat: path stat
-		stat64 lstat64 statfs: path ptr
+		stat lstat: *path stat
+		stat64 lstat64 statfs: *path ptr
 		statfs64: path size ptr
-		fstat: fd stat
-		fstat64 fstatfs: fd ptr
-		newfstatat: dirfd path stat atflags
-		fstatat64: dirfd path ptr atflags
-		statx: dirfd path atflags hex32 statx`,
+		fstat: *fd stat
+		fstat64 fstatfs: *fd ptr
+		newfstatat: *dirfd *path stat atflags
+		fstatat64: *dirfd *path ptr atflags
+		statx: *dirfd *path atflags hex32 statx`,
 	"network": `
 		socket: family socktype int = fd
 		socketpair: family socktype int fdpair
-		bind connect: fd sockaddr uint
+		bind: fd sockaddr uint
+		connect: *fd *sockaddr uint
 		listen: fd int
-		accept: fd outsockaddr ptr = fd
-		accept4: fd outsockaddr ptr sockflags = fd
+		accept: *fd outsockaddr ptr = fd
+		accept4: *fd outsockaddr ptr sockflags = fd
 		getsockname getpeername: fd outsockaddr ptr
-		shutdown: fd shutdown
-		send: fd inbuf size msgflags
-		recv: fd outbuf size msgflags
-		sendto: fd inbuf size msgflags sockaddr uint
-		recvfrom: fd outbuf size msgflags outsockaddr ptr
-		sendmsg recvmsg: fd msghdr msgflags
-		sendmmsg: fd ptr uint msgflags
-		recvmmsg recvmmsg_time64: fd ptr uint msgflags ptr
+		shutdown: *fd shutdown
+		send: *fd inbuf size msgflags = written
+		recv: *fd outbuf size msgflags = read
+		sendto: *fd inbuf size msgflags sockaddr uint = written
+		recvfrom: *fd outbuf size msgflags outsockaddr ptr = read
+		sendmsg: *fd msghdr msgflags = written
+		recvmsg: *fd msghdr msgflags = read
+		sendmmsg: *fd ptr uint msgflags
+		recvmmsg: *fd ptr uint msgflags ptr
 		setsockopt: fd level sockopt optval uint
 		getsockopt: fd level sockopt outoptval ptr
-		sendfile sendfile64: fd fd ptr size
+		sendfile sendfile64: *fd fd ptr size = written
 		socketcall: int ptr`,
 	"process": `
-		execve: program argv envp
-		execveat: dirfd program argv envp atflags
+		execve: *program argv envp
+		execveat: *dirfd *program argv envp atflags
 		fork vfork:
 		clone: cloneflags ptr ptr ptr ptr
 		clone3: cloneargs size
@@ -195,7 +207,7 @@ var declarations = map[string]string{
 		signalfd4: int sigset size fdflags = fd`,
 	"memory": `
 		brk: ptr = address
-		mmap mmap2: ptr size prot mapflags fd hex = address
+		mmap mmap2: ptr size prot mapflags *fd hex = address
 		munmap mlock munlock: ptr size
 		mprotect: ptr size prot
 		pkey_mprotect: ptr size prot int

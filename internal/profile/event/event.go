@@ -1,13 +1,29 @@
-// Package trace chooses, decodes and prints single crossings.
+// Package event holds the single crossings that a recorder hands to a report, as plain data.
 //
-// It never touches a target. A Signature tells a backend which descriptors to name and which
-// memory to copy for a call, and a Printer turns what was copied into a line.
-package trace
+// The report makes a Request, whose Signatures tell the recorder which descriptors to name and which
+// memory to copy for each call. The recorder gives what it copied to a Sink, and interprets none of it.
+package event
 
 import (
+	"time"
+
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
-	"github.com/ringtoll/ringtoll/internal/stacks"
+	"github.com/ringtoll/ringtoll/internal/profile"
 )
+
+// A Sink takes events from one goroutine at a time. It must neither block nor keep them.
+type Sink interface {
+	// Begin comes before any event. It says from when their times count, and how to name their stacks.
+	Begin(started time.Time, frames func(StackID) []profile.Frame)
+	Call(*Call)
+	Signal(*Signal)
+	Fault(*Fault)
+	// Lost counts events that found no room. A count of 0 says that the target is quiet.
+	Lost(timeNS, count int64)
+}
+
+// A StackID stands for a stack within one recording, and is 0 for none.
+type StackID uint32
 
 // An Event is what all crossings have in common.
 type Event struct {
@@ -15,7 +31,7 @@ type Event struct {
 	Thread   string
 	// TimeNS is when it began, counted from the start of the trace.
 	TimeNS int64
-	Stack  stacks.ID
+	Stack  StackID
 }
 
 // Result is the index in Call.Descriptors of the descriptor that a call returned.
