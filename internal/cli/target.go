@@ -41,7 +41,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	refuseRepeats(cmd, "give one target, such as a common parent or cgroup", "pid", "cgroup", "unit")
 	durationFlag(cmd, &f.duration, "duration", "d", "stop observing after this long")
 	choiceFlag(cmd, &f.backend, "backend", "how to observe", backendAuto, profile.BackendEBPF, profile.BackendPtrace)
-	flags.StringArrayVar(&f.options.Own, "own", nil, "take frames whose function, file or module matches `GLOB` as your own code (repeatable)")
+	ownFlag(cmd, &f.options.Own)
 	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "look for separate debug files in `DIR` too (repeatable)")
 }
 

@@ -33,6 +33,8 @@ type Frame struct {
 	Module   string `json:"module"`
 	Inlined  bool   `json:"inlined,omitempty"`
 	Origin   Origin `json:"origin,omitempty"`
+	// Library is the package that the frame came with, where its file and module do not say so.
+	Library string `json:"library,omitempty"`
 }
 
 // BackgroundLabel stands in for the function of sites that are the Go runtime's background.
@@ -51,6 +53,8 @@ type Site struct {
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
+	// Through names the library that this frame called, if the stack goes on through one.
+	Through string `json:"through,omitempty"`
 	// Stack has the innermost frame first. Truncated is true when its outer frames are missing.
 	Stack     []Frame `json:"stack"`
 	Truncated bool    `json:"truncated,omitempty"`

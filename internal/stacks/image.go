@@ -24,6 +24,8 @@ type image struct {
 	failure   error                // why there is no data
 	locations map[uint64]*location // by offset in the file
 
+	hostsRuntime bool // a managed runtime was found in it
+
 	parsed  bool
 	file    *elffile.File // nil if it cannot be used
 	arch    *arch

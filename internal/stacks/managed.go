@@ -43,6 +43,7 @@ func (s *Space) detect(reg region) {
 		im.guard(func() {
 			if found := detect(process{s}, loadedFile{im, bias}); found != nil {
 				s.runtimes = append(s.runtimes, hosted{found, im})
+				im.hostsRuntime = true
 			}
 		})
 	}
@@ -88,7 +89,9 @@ func (p process) Intern(f managed.Frame) managed.FrameID {
 			r.warn("there were over %d lines of managed code: later ones are not named", maxManagedFrames)
 			return managed.FrameID(r.unknown.index)
 		}
-		known = r.addLocation(&location{isManaged: true, frames: []profile.Frame{f.Frame}, language: f.Language})
+		frame := f.Frame
+		frame.Origin = scriptOrigin(frame)
+		known = r.addLocation(&location{isManaged: true, frames: []profile.Frame{frame}, language: f.Language})
 		r.managedFrames[f] = known
 	}
 	return managed.FrameID(known.index)

@@ -3,9 +3,9 @@ package stacks
 import (
 	"debug/elf"
 	"encoding/binary"
-	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/glob"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -14,9 +14,12 @@ import (
 var (
 	runtimeModule = regexp.MustCompile(`^(\[vdso\]$|ld(-linux.*|-musl.*|64|-[\d.]+)?\.so|` +
 		`lib(c|m|mvec|dl|rt|pthread|resolv|util|anl|nss_\w+|c\.musl.*|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind|atomic|gomp|omp|[atl]san|ubsan|std-[0-9a-f]+)(-[\d.]+)?\.so)`)
-	interpreterModule = regexp.MustCompile(`^(node(js)?$|libnode\.|libuv\.|java$|lib(jvm|java|jli|nio|net)\.so|(lib)?python\d|.*\.cpython-|` +
-		`(lib)?(ruby|perl|php)(-fpm)?-?[\d.]*($|\.so)|(ba|da|z)sh$)`)
 	pythonModule = regexp.MustCompile(`^(lib)?python\d`)
+
+	sharedModule = regexp.MustCompile(`\.so(\.|$)|\.node$`)
+	// libraryDir matches the directories in which a system or a package manager keeps shared libraries.
+	libraryDir = regexp.MustCompile(`^(/usr(/local)?)?/lib(32|64|x32|exec)?/|^/(nix|gnu)/store/|^/snap/|^/opt/rh/|` +
+		`/(\.?\w*conda\d?|\w*mamba\w*|miniforge\d?|\.linuxbrew|\.conan2?|\.rustup|\.pyenv|vcpkg_installed|lib-dynload)/`)
 
 	// standardFile matches the headers and sources of libc and of the C++ and Rust libraries.
 	standardFile = regexp.MustCompile(`/include/c\+\+/|^/usr/(.*/)?include/([^/]+-linux-[^/]+/)?(bits/|sys/)?[^/]+\.h$|` +
@@ -30,13 +33,48 @@ var (
 // isRuntime reports whether all of the image is libc or a language's standard library.
 func (im *image) isRuntime() bool { return runtimeModule.MatchString(im.module) }
 
+func (im *image) isShared() bool { return sharedModule.MatchString(im.module) }
+
+// isLibrary reports whether the image is a shared library that somebody installed.
+func (im *image) isLibrary() bool {
+	return im.isShared() && (libraryDir.MatchString(im.path) || im.installedPackage() != "")
+}
+
+// installedPackage names the package of Python, Node or Ruby that a shared library came with, or is "".
+func (im *image) installedPackage() string {
+	if !im.isShared() {
+		return ""
+	}
+	return profile.PackageOf(im.path)
+}
+
+// isInterpreter reports whether the image is part of a program that runs scripts.
+func (im *image) isInterpreter() bool {
+	if im.installedPackage() != "" {
+		return false
+	}
+	if strings.Contains(im.module, ".cpython-") { // Python's own extensions, and the user's, are named alike
+		return strings.Contains(im.path, "/lib-dynload/")
+	}
+	return profile.IsInterpreter(im.module)
+}
+
 func (im *image) isPython() bool {
 	return im.python.get(func() bool { return pythonModule.MatchString(im.module) })
 }
 
+// scriptOrigin corrects what a runtime says of a script's frame by the directory that it is in.
+func scriptOrigin(f profile.Frame) profile.Origin {
+	if f.Origin == profile.OriginOwn && profile.PackageOf(f.File) != "" {
+		return profile.OriginLibrary
+	}
+	return f.Origin
+}
+
 // origin says whose a frame outside Go code is. Its name and its file may be empty.
 func (im *image) origin(addr uint64, name, file string) profile.Origin {
-	standard := im.isRuntime() || standardName.MatchString(name)
+	// Of the C in a Go program, only symbols can tell the user's from the runtime's shims.
+	standard := im.isRuntime() || standardName.MatchString(name) || im.goTable != nil && name == ""
 	switch {
 	case standard:
 	case file != "":
@@ -47,8 +85,11 @@ func (im *image) origin(addr uint64, name, file string) profile.Origin {
 			standard = start != 0 && (addr >= start || libcEarly.MatchString(name))
 		})
 	}
-	if standard {
+	switch {
+	case standard:
 		return profile.OriginRuntime
+	case im.isInterpreter(), im.isLibrary(), profile.PackageOf(file) != "":
+		return profile.OriginLibrary
 	}
 	return profile.OriginOwn
 }
@@ -101,32 +142,16 @@ func (im *image) calledByEntry() uint64 {
 	return 0
 }
 
-// demoteInterpreter counts an interpreter's native code as runtime, for a stack that shows the
-// user's script.
-func demoteInterpreter(frames []profile.Frame) {
-	for i, f := range frames {
-		if f.Origin == profile.OriginOwn && interpreterModule.MatchString(f.Module) {
-			frames[i].Origin = profile.OriginRuntime
-		}
+// originBeneathScript says whose a native frame is on a stack that shows a script. The interpreter
+// is then mere runtime. A shared library without lines is no place to send the user, wherever it lies.
+func (im *image) originBeneathScript(f profile.Frame) profile.Origin {
+	switch {
+	case im.hostsRuntime || im.isInterpreter():
+		return profile.OriginRuntime
+	case f.Origin == profile.OriginOwn && f.File == "" && im.isShared():
+		return profile.OriginLibrary
 	}
-}
-
-// applyOwn lets the user's globs, if there are any, decide which frames are their own.
-func (r *Resolver) applyOwn(frames []profile.Frame) {
-	if len(r.options.Own) == 0 {
-		return
-	}
-	for i, f := range frames {
-		matches := func(pattern string) bool {
-			return glob.Match(pattern, f.Function) || glob.Match(pattern, f.Module) ||
-				f.File != "" && (glob.Match(pattern, f.File) || glob.Match("*/"+path.Clean(pattern), f.File))
-		}
-		if slices.ContainsFunc(r.options.Own, matches) {
-			frames[i].Origin = profile.OriginOwn
-		} else if f.Origin == profile.OriginOwn {
-			frames[i].Origin = profile.OriginLibrary
-		}
-	}
+	return f.Origin
 }
 
 func (r *Resolver) ownsModule(module string) bool {

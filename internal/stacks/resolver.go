@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
@@ -21,7 +22,7 @@ type Options struct {
 	// DebugDirs are searched for separate debug files before /usr/lib/debug.
 	DebugDirs []string
 	// Own, if not empty, holds globs for the functions, files or modules that are the user's own.
-	Own []string
+	Own profile.OwnGlobs
 }
 
 // Limits that keep memory bounded whatever the target does.

@@ -116,11 +116,10 @@ func (s *site) export() profile.Site {
 	slices.SortStableFunc(s.args, func(a, b profile.Args) int { return cmp.Compare(b.Count, a.Count) })
 	out := profile.Site{
 		Kind: s.key.kind, Name: s.key.name, Cause: s.key.cause, Count: s.count, Estimated: s.estimated,
-		Function: s.place.own.Function, File: s.place.own.File, Line: s.place.own.Line,
-		Stack: s.place.frames, Truncated: s.truncated, Language: s.place.language, Background: s.place.background,
-		Hint:  s.place.hint,
+		Truncated: s.truncated, Language: s.place.language, Background: s.place.background, Hint: s.place.hint,
 		Bytes: s.bytes, Errnos: s.errnos, Threads: s.threads, Objects: s.objects.list(), Traits: s.traits, Args: s.args,
 	}
+	out.SetPlace(s.place.Place)
 	if s.hasCPU {
 		out.CPUNS = new(s.cpuNS)
 	}

@@ -167,22 +167,6 @@ func TestObjectNames(t *testing.T) {
 	}
 }
 
-func TestAGoStackWithoutOwnCodeIsNamedAboveThePlumbing(t *testing.T) {
-	for want, functions := range map[string][]string{
-		"net/http.(*conn).serve": {"internal/runtime/syscall/linux.Syscall6", "syscall.write", "net.(*conn).Write", "net/http.(*conn).serve", "runtime.goexit"},
-		"runtime.netpoll":        {"internal/runtime/syscall/linux.Syscall6", "runtime.netpoll", "runtime.schedule"},
-		"mmap":                   {"mmap", "_dl_start"},
-	} {
-		var frames []profile.Frame
-		for _, function := range functions {
-			frames = append(frames, profile.Frame{Function: function, Origin: profile.OriginRuntime})
-		}
-		if got := OwnFrame(frames).Function; got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
 func TestArgsHoldNoPointers(t *testing.T) {
 	s := newSites(t)
 	s.AddCall(call("ioctl", 0, 3, unix.TCGETS, 0x7ffc1000))

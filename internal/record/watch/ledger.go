@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
-	"github.com/ringtoll/ringtoll/internal/record/tally"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
@@ -215,7 +215,7 @@ func (l *ledger) sites(index int, wanted scope.Wanted, seen *scope.Observation, 
 		at, known := indexes[identity]
 		if !known {
 			at, indexes[identity] = len(sites), len(sites)
-			own := tally.OwnFrame(frames)
+			own := profile.PlaceOf(frames)
 			sites = append(sites, scope.Site{
 				Crossing: p.crossing, Key: p.crossing.String(), Function: own.Function, File: own.File, Line: own.Line,
 				Stack: frames, Truncated: p.truncated, Unsure: p.unsure, Background: l.resolver.Background(p.stack),

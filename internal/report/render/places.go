@@ -22,19 +22,37 @@ func (l *line) placeWithin(width int) string {
 		return profile.BackgroundLabel
 	case site.Function == "":
 		return "(no stack)"
-	case site.File != "":
-		return shorten(place(site.Function, site.File, site.Line), width)
 	}
-	chain := chainOf(site)
-	for len(chain) > 2 && cells.StringWidth(strings.Join(chain, calledBy)) > width {
-		chain = chain[:len(chain)-1]
-	}
-	return shorten(strings.Join(chain, calledBy), width)
+	return describePlace(site.Place(), width)
 }
 
-// chainOf returns a site's function and its nearest named callers: without a file, they are what
-// lets a reader find it.
-func chainOf(site *profile.Site) []string {
+// describePlace gives both ends of a stack, as in "add db.py:3, through sqlite3". To fit a width, it
+// gives up callers and then the library before it cuts a name.
+func describePlace(p profile.Place, width int) string {
+	const fewestNames = 2
+	var through string
+	if p.Through != "" {
+		through = ", through " + p.Through
+	}
+	chain := []string{place(p.Function, p.File, p.Line)}
+	if p.File == "" {
+		chain = callChain(p)
+	}
+	fits := func() bool { return cells.StringWidth(strings.Join(chain, calledBy)+through) <= width }
+	for len(chain) > fewestNames && !fits() {
+		chain = chain[:len(chain)-1]
+	}
+	if !fits() {
+		through = ""
+	}
+	return shorten(strings.Join(chain, calledBy)+through, width)
+}
+
+func chainOf(site *profile.Site) []string { return callChain(site.Place()) }
+
+// callChain returns a place's function and its nearest named callers: without a file, they are
+// what lets a reader find it.
+func callChain(site profile.Place) []string {
 	const longest = 3
 	chain := []string{shortFunction(site.Function)}
 	at := slices.IndexFunc(site.Stack, func(f profile.Frame) bool { return f.Function == site.Function })
@@ -52,9 +70,12 @@ func chainOf(site *profile.Site) []string {
 	return chain
 }
 
+// lacksDebugInfo reports whether building with -g would give the site a line. It would not for a
+// script, whose interpreter is all that gets compiled.
 func lacksDebugInfo(site *profile.Site) bool {
-	return site.File == "" && slices.ContainsFunc(site.Stack, func(f profile.Frame) bool {
-		return f.Function == site.Function && f.Origin == profile.OriginOwn
+	scripted := func(f profile.Frame) bool { return f.IsScript() || profile.IsInterpreter(f.Module) }
+	return site.File == "" && !slices.ContainsFunc(site.Stack, scripted) && slices.ContainsFunc(site.Stack, func(f profile.Frame) bool {
+		return f.Function == site.Function && f.Origin == profile.OriginOwn && f.Module != profile.GeneratedModule
 	})
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/event"
-	"github.com/ringtoll/ringtoll/internal/record/tally"
 )
 
 type textFormat struct{ clock *clock }
@@ -113,9 +112,8 @@ func (textFormat) stack(frames []profile.Frame) (b []byte) {
 
 // callersOf returns the frame that a profile would name, and those beyond it of the same origin.
 func callersOf(frames []profile.Frame) []profile.Frame {
-	first := tally.OwnFrame(frames)
-	outer := slices.Clone(frames[max(0, slices.Index(frames, first)):])
-	return slices.DeleteFunc(outer, func(f profile.Frame) bool { return f.Origin != first.Origin })
+	outer := frames[profile.OwnIndex(frames):]
+	return slices.DeleteFunc(slices.Clone(outer), func(f profile.Frame) bool { return f.Origin != outer[0].Origin })
 }
 
 func (textFormat) end(b []byte) []byte { return append(b, '\n') }
