@@ -15,7 +15,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/machine/bench"
 	"github.com/ringtoll/ringtoll/internal/machine/host"
-	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/live"
@@ -30,7 +30,7 @@ func onBackend[T any](cmd *cobra.Command, f *targetFlags, t target.Target, onEBP
 	} else {
 		started, err = onEBPF()
 	}
-	if unavailable := (*follow.Unavailable)(nil); errors.As(err, &unavailable) && f.backend == backendAuto {
+	if unavailable := (*loader.Unavailable)(nil); errors.As(err, &unavailable) && f.backend == backendAuto {
 		if !t.Launched() {
 			return started, fmt.Errorf("%w; or add --backend ptrace, which slows the target many times over "+
 				"and can make its calls fail with EINTR", err)

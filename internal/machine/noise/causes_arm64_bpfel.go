@@ -44,7 +44,7 @@ const (
 const (
 	causesMapEvents             = "events"
 	causesMapTimerNames         = "timer_names"
-	causesProgOnIpi             = "on_ipi"
+	causesProgOnIpiEntry        = "on_ipi_entry"
 	causesProgOnIrqHandlerEntry = "on_irq_handler_entry"
 	causesProgOnIrqHandlerExit  = "on_irq_handler_exit"
 	causesProgOnSoftirqEntry    = "on_softirq_entry"
@@ -98,7 +98,7 @@ type causesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type causesProgramSpecs struct {
-	OnIpi             *ebpf.ProgramSpec `ebpf:"on_ipi"`
+	OnIpiEntry        *ebpf.ProgramSpec `ebpf:"on_ipi_entry"`
 	OnIrqHandlerEntry *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
 	OnIrqHandlerExit  *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
 	OnSoftirqEntry    *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
@@ -168,7 +168,7 @@ type causesVariables struct {
 //
 // It can be passed to loadCausesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type causesPrograms struct {
-	OnIpi             *ebpf.Program `ebpf:"on_ipi"`
+	OnIpiEntry        *ebpf.Program `ebpf:"on_ipi_entry"`
 	OnIrqHandlerEntry *ebpf.Program `ebpf:"on_irq_handler_entry"`
 	OnIrqHandlerExit  *ebpf.Program `ebpf:"on_irq_handler_exit"`
 	OnSoftirqEntry    *ebpf.Program `ebpf:"on_softirq_entry"`
@@ -179,7 +179,7 @@ type causesPrograms struct {
 
 func (p *causesPrograms) Close() error {
 	return _CausesClose(
-		p.OnIpi,
+		p.OnIpiEntry,
 		p.OnIrqHandlerEntry,
 		p.OnIrqHandlerExit,
 		p.OnSoftirqEntry,

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/observe"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
@@ -28,10 +29,12 @@ import (
 // A Config says what to run, on what, and who takes the results.
 type Config struct {
 	// Spec's tp_btf programs are all attached. Its iterators and perf_event programs are only loaded.
-	Spec    *ebpf.CollectionSpec
+	Spec *ebpf.CollectionSpec
+	// Objects points to the struct that bpf2go generated for Spec. It is filled before Prepare runs.
+	Objects any
 	Target  target.Target
 	Options observe.Options
-	// Optional lists the tracepoints to do without on a kernel that lacks them. See Follower.Lacks.
+	// Optional lists the tracepoints to do without on a kernel that lacks them. See loader.Set.Lacks.
 	Optional []string
 
 	// Prepare runs once the hooks are attached and before any task is followed, on a locked thread.
@@ -48,7 +51,7 @@ type Config struct {
 
 // A Follower is a set of programs at work on a target.
 type Follower struct {
-	Objects  *ebpf.Collection
+	Programs *loader.Set
 	Resolver *stacks.Resolver
 	// Started is when following began, and StartedNS the same on the programs' clock.
 	Started   time.Time
@@ -56,10 +59,9 @@ type Follower struct {
 	// PID is the launched command or the attached process, and 0 for a cgroup.
 	PID int
 
-	config  Config
-	lacking []string
-	hooks   []hook
-	ring    *ringbuf.Reader
+	config Config
+	shared probeObjects // what the headers define, and so every program has
+	ring   *ringbuf.Reader
 
 	threads   map[uint32]*Thread
 	processes map[uint32]*process
@@ -72,7 +74,7 @@ type Follower struct {
 }
 
 // Start loads and attaches the programs, then launches or adopts the target. An error that means
-// that eBPF cannot be used here at all is an *Unavailable.
+// that eBPF cannot be used here at all is an *loader.Unavailable.
 func Start(config Config) (*Follower, error) {
 	f := &Follower{
 		config:    config,
@@ -103,15 +105,15 @@ func (f *Follower) begin() (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	if f.ring, err = ringbuf.NewReader(f.Objects.Maps[probeMapRecords]); err != nil {
+	if f.ring, err = ringbuf.NewReader(f.shared.Records); err != nil {
 		return fmt.Errorf("mapping the eBPF ring: %w", err)
 	}
 	f.ring.SetDeadline(time.Now()) // the reader never waits in the ring
 	// With no target set yet, this only tells the programs who we are.
-	if _, err := f.Iterate(probeProgFollowAdopt); err != nil {
+	if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
 		return err
 	}
-	if err := f.attach(); err != nil {
+	if err := f.Programs.Attach(); err != nil {
 		return err
 	}
 	if f.config.Prepare != nil {
@@ -127,7 +129,7 @@ func (f *Follower) begin() (err error) {
 }
 
 func (f *Follower) launch() (err error) {
-	launching := f.Objects.Variables[probeVarLaunching]
+	launching := f.shared.Launching
 	if err := launching.Set(uint32(1)); err != nil {
 		return err
 	}
@@ -153,23 +155,23 @@ const adoptionPasses = 3
 
 func (f *Follower) adopt() error {
 	f.PID = f.config.Target.PID
-	if err := f.Objects.Variables[probeVarTargetPid].Set(uint32(f.PID)); err != nil {
+	if err := f.shared.TargetPid.Set(uint32(f.PID)); err != nil {
 		return err
 	}
-	if err := f.Objects.Variables[probeVarAdopting].Set(uint32(1)); err != nil {
+	if err := f.shared.Adopting.Set(uint32(1)); err != nil {
 		return err
 	}
 	var adopted uint32
 	for range adoptionPasses {
 		before := adopted
-		if _, err := f.Iterate(probeProgFollowAdopt); err != nil {
+		if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
 			return err
 		}
-		if adopted = Value[uint32](f, probeVarLastSerial); adopted == before {
+		if adopted = loader.Value[uint32](f.shared.LastSerial); adopted == before {
 			break
 		}
 	}
-	if adopted == 0 && f.PID != 0 && Value[uint64](f, probeVarLostTasks) == 0 {
+	if adopted == 0 && f.PID != 0 && loader.Value[uint64](f.shared.LostTasks) == 0 {
 		return fmt.Errorf("process %d ended before it could be observed", f.PID)
 	}
 	return nil
@@ -193,7 +195,8 @@ func (f *Follower) Reap() *int {
 // Stop detaches the hooks and handles the records that are left. The maps can still be read, and
 // from now on the callbacks' data belongs to the caller. Call it once, and not during Do.
 func (f *Follower) Stop() error {
-	f.detach()
+	f.Freeze()
+	f.Programs.Detach()
 	f.requests <- nil
 	f.reading.Wait()
 	return f.readError
@@ -201,25 +204,10 @@ func (f *Follower) Stop() error {
 
 // Close releases everything. It follows Stop.
 func (f *Follower) Close() {
-	f.detach()
+	f.Freeze()
 	if f.ring != nil {
 		f.ring.Close()
 	}
-	f.Objects.Close()
+	f.Programs.Close()
 	f.Resolver.Close()
-}
-
-// Now reads the clock that the programs use.
-func Now() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
-	return now.Nano()
-}
-
-// Value reads one of the programs' global variables. A wrong name or type is a bug, and panics.
-func Value[T any](f *Follower, name string) (value T) {
-	if err := f.Objects.Variables[name].Get(&value); err != nil {
-		panic(err)
-	}
-	return value
 }

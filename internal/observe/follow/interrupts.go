@@ -3,6 +3,8 @@ package follow
 import (
 	"fmt"
 
+	"github.com/cilium/ebpf"
+
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
@@ -32,4 +34,74 @@ func IRQName(number uint32, handler string) string {
 		handler = fmt.Sprint(number)
 	}
 	return profile.IRQPrefix + handler
+}
+
+// An InterruptKind is an enum interrupt_kind of bpf/interrupts.h.
+type InterruptKind uint32
+
+// The kinds of interrupt.
+const (
+	InterruptIRQ InterruptKind = iota + 1
+	InterruptSoftIRQ
+	InterruptTimer
+	InterruptReschedule
+	InterruptCallFunction
+	InterruptTLBShootdown
+	InterruptIRQWork
+	InterruptPlatform
+)
+
+var vectorNames = map[InterruptKind]string{
+	InterruptTimer:        profile.InterruptTimer,
+	InterruptReschedule:   profile.InterruptReschedule,
+	InterruptCallFunction: profile.InterruptCallFunction,
+	InterruptTLBShootdown: profile.InterruptTLBShootdown,
+	InterruptIRQWork:      "irq-work",
+	InterruptPlatform:     "platform",
+}
+
+// IRQNames holds the names of the IRQs' handlers, by number.
+type IRQNames map[uint32]string
+
+// ReadIRQNames reads the table irq_names of bpf/task_interrupts.h.
+func ReadIRQNames(table *ebpf.Map) IRQNames {
+	names := IRQNames{}
+	var irq uint32
+	var name [32]byte
+	for rows := table.Iterate(); rows.Next(&irq, &name); {
+		names[irq] = string(CString(name[:]))
+	}
+	return names
+}
+
+// Name names an interrupt as a profile does.
+func (names IRQNames) Name(kind InterruptKind, number uint32) string {
+	switch kind {
+	case InterruptIRQ:
+		return IRQName(number, names[number])
+	case InterruptSoftIRQ:
+		return SoftIRQName(number)
+	}
+	return vectorNames[kind]
+}
+
+// InterruptTracepoints are those of bpf/interrupts.h that a kernel may lack, by the interrupt that
+// each is needed to count.
+var InterruptTracepoints = map[string][]string{
+	profile.InterruptTimer:        {"local_timer_entry", "local_timer_exit"},
+	profile.InterruptReschedule:   {"reschedule_entry", "reschedule_exit", "ipi_entry"},
+	profile.InterruptCallFunction: callFunctionTracepoints,
+	profile.InterruptTLBShootdown: append([]string{"tlb_flush"}, callFunctionTracepoints...),
+}
+
+var callFunctionTracepoints = []string{
+	"call_function_entry", "call_function_exit", "call_function_single_entry", "call_function_single_exit", "ipi_entry",
+}
+
+// OptionalTracepoints lists all of InterruptTracepoints.
+func OptionalTracepoints() (all []string) {
+	for _, tracepoints := range InterruptTracepoints {
+		all = append(all, tracepoints...)
+	}
+	return all
 }

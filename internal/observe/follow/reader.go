@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf/ringbuf"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 )
 
 const (
@@ -33,7 +34,7 @@ func (f *Follower) read() {
 	var record ringbuf.Record
 	began, scanned, rest := time.Now(), time.Now(), time.NewTimer(pause)
 	for {
-		ended := f.PID != 0 && !f.config.Target.Launched() && Value[int64](f, probeVarLiveTasks) == 0
+		ended := f.PID != 0 && !f.config.Target.Launched() && loader.Value[int64](f.shared.LiveTasks) == 0
 		handled := f.drain(&record)
 		if f.config.Tick != nil {
 			f.config.Tick()
@@ -42,7 +43,7 @@ func (f *Follower) read() {
 			f.finish()
 		}
 		if f.config.Target.Cgroup != "" && time.Since(scanned) > cgroupScanInterval {
-			_, err := f.Iterate(probeProgFollowAdopt)
+			_, err := loader.Iterate(f.shared.FollowAdopt)
 			f.fail(err)
 			scanned = time.Now()
 		}

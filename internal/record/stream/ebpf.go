@@ -13,6 +13,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/event"
@@ -23,6 +24,7 @@ import (
 type ebpfStream struct {
 	Config
 	follower   *follow.Follower
+	objects    streamObjects
 	signatures map[callID]*event.Signature
 	call       event.Call
 	begun      bool
@@ -47,7 +49,7 @@ type pieces struct {
 }
 
 // StartEBPF traces with eBPF, which filters in the kernel. An error that means that eBPF cannot be
-// used is a *follow.Unavailable.
+// used is a *loader.Unavailable.
 func StartEBPF(config Config) (Stream, error) {
 	s := &ebpfStream{Config: config, signatures: map[callID]*event.Signature{}}
 	spec, err := loadStream()
@@ -58,7 +60,7 @@ func StartEBPF(config Config) (Stream, error) {
 		return nil, err
 	}
 	_, err = follow.Start(follow.Config{
-		Spec: spec, Target: config.Target, Options: config.Options, Prepare: s.prepare, Record: s.record, Tick: s.tick,
+		Spec: spec, Objects: &s.objects, Target: config.Target, Options: config.Options, Prepare: s.prepare, Record: s.record, Tick: s.tick,
 	})
 	if err != nil {
 		return nil, err
@@ -67,24 +69,28 @@ func StartEBPF(config Config) (Stream, error) {
 }
 
 func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
+	var specs streamSpecs
+	if err := spec.Assign(&specs); err != nil {
+		return err
+	}
 	f := s.Request
 	if f.Signals == 0 {
-		delete(spec.Programs, streamProgOnSignal)
+		loader.Omit(specs.OnSignal)
 	}
 	if !f.Faults {
-		delete(spec.Programs, streamProgOnMinorFault)
-		delete(spec.Programs, streamProgOnMajorFault)
+		loader.Omit(specs.OnMinorFault)
+		loader.Omit(specs.OnMajorFault)
 	}
 	plans := follow.CallTable(s.plan)
 	plans[len(plans)-1].Selected = oneIf(f.Unnamed)
 	return errors.Join(
-		spec.Variables[streamVarPlans].Set(plans),
-		spec.Variables[streamVarSlowerThanNs].Set(uint64(f.SlowerThan)),
-		spec.Variables[streamVarShownSignals].Set(f.Signals),
-		spec.Variables[streamVarOnlyFailed].Set(f.Failed),
-		spec.Variables[streamVarOnlySuccessful].Set(f.Successful),
-		spec.Variables[streamVarWithStacks].Set(f.Stacks),
-		spec.Variables[streamVarByPath].Set(f.KeepsPaths != nil))
+		specs.Plans.Set(plans),
+		specs.SlowerThanNs.Set(uint64(f.SlowerThan)),
+		specs.ShownSignals.Set(f.Signals),
+		specs.OnlyFailed.Set(f.Failed),
+		specs.OnlySuccessful.Set(f.Successful),
+		specs.WithStacks.Set(f.Stacks),
+		specs.ByPath.Set(f.KeepsPaths != nil))
 }
 
 func oneIf(condition bool) uint8 {
@@ -121,8 +127,8 @@ func (s *ebpfStream) prepare(f *follow.Follower) error {
 		return nil
 	}
 	return errors.Join(
-		f.AttachSoftwareEvent(streamProgOnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN),
-		f.AttachSoftwareEvent(streamProgOnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		f.Programs.AttachSoftwareEvent(s.objects.OnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, 1),
+		f.Programs.AttachSoftwareEvent(s.objects.OnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1))
 }
 
 func (s *ebpfStream) Done() <-chan struct{} { return s.follower.Done() }
@@ -132,9 +138,9 @@ func (s *ebpfStream) Stop() (Outcome, error) {
 	defer f.Close()
 	f.Freeze()
 	end, status := follow.Now(), f.Reap()
-	pending, err := f.Iterate(streamProgListPending)
+	pending, err := loader.Iterate(s.objects.ListPending)
 	if err = errors.Join(err, f.Stop()); err == nil {
-		s.noteLost(follow.Value[uint64](f, streamVarLostEvents))
+		s.noteLost(loader.Value[uint64](s.objects.LostEvents))
 		s.printPending(pending, end)
 	}
 	warnings := f.Losses()
@@ -177,7 +183,7 @@ func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
 // tick reports a loss after which the target has gone quiet.
 func (s *ebpfStream) tick() {
 	if !s.busy {
-		s.noteLost(follow.Value[uint64](s.follower, streamVarLostEvents))
+		s.noteLost(loader.Value[uint64](s.objects.LostEvents))
 		s.Sink.Lost(s.lastNS, 0)
 	}
 	s.busy = false
@@ -261,7 +267,7 @@ func (s *ebpfStream) printCall(thread *follow.Thread, record *streamCallRecord) 
 		s.Sink.Call(c)
 	} else if key := record.UnwantedKey; key != 0 && key != s.lastUnwanted {
 		s.lastUnwanted = key
-		_ = s.follower.Objects.Maps[streamMapUnwanted].Put(key, uint8(1)) // without it, such calls are dropped here
+		_ = s.objects.Unwanted.Put(key, uint8(1)) // without it, such calls are dropped here
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
@@ -21,8 +22,9 @@ import (
 
 type ebpfSession struct {
 	*follow.Follower
-	target target.Target
-	ledger *ledger
+	objects watcherObjects
+	target  target.Target
+	ledger  *ledger
 	// began is the start of the run on the programs' clock. It is set before any record is read.
 	began int64
 	// counted holds the crossings that came in records, and firsts those that the kernel goes on counting.
@@ -53,7 +55,7 @@ func startEBPF(spec *ebpf.CollectionSpec, t target.Target, options observe.Optio
 	}
 	s := &ebpfSession{target: t, ledger: newLedger(rules), counted: map[rawEntry]int64{}, firsts: map[uint64]rawEntry{}}
 	_, err := follow.Start(follow.Config{
-		Spec: spec, Target: t, Options: options, Optional: optionalTracepoints(),
+		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: follow.OptionalTracepoints(),
 		Prepare: s.prepare, Launch: s.launch, Record: s.record,
 	})
 	if err != nil {
@@ -64,9 +66,9 @@ func startEBPF(spec *ebpf.CollectionSpec, t target.Target, options observe.Optio
 
 func (s *ebpfSession) prepare(f *follow.Follower) error {
 	s.Follower, s.ledger.resolver = f, f.Resolver
-	if f.Objects.Programs[watcherProgOnFault] != nil {
+	if s.objects.OnFault != nil {
 		for _, event := range []uint64{unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ} {
-			if err := f.AttachSoftwareEvent(watcherProgOnFault, event); err != nil {
+			if err := f.Programs.AttachSoftwareEvent(s.objects.OnFault, event, 1); err != nil {
 				return err
 			}
 		}
@@ -79,7 +81,7 @@ func (s *ebpfSession) prepare(f *follow.Follower) error {
 
 func (s *ebpfSession) begin() error {
 	s.began = follow.Now()
-	return s.Objects.Variables[watcherVarBegan].Set(uint64(s.began))
+	return s.objects.Began.Set(uint64(s.began))
 }
 
 // holds reports whether the command is stopped for a moment as it starts, to lay tripwires. That
@@ -145,14 +147,14 @@ func (s *ebpfSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 		return nil, err
 	}
 	run.Losses = s.Losses()
-	if n := follow.Value[uint64](s.Follower, watcherVarLostCrossings); n > 0 {
+	if n := loader.Value[uint64](s.objects.LostCrossings); n > 0 {
 		run.Losses = append(run.Losses, fmt.Sprintf("a table in the kernel was full, and %s went uncounted", units.Plural(n, "crossing")))
 	}
 	if run.ExitStatus != nil && len(s.ledger.threads) > 0 {
 		run.Warnings = append(run.Warnings, outlived)
 	}
 	run.Blind = blindSpots(s.ledger.rules, s.blindTo)
-	s.ledger.close(run, wanted, int(follow.Value[uint64](s.Follower, watcherVarExecs)))
+	s.ledger.close(run, wanted, int(loader.Value[uint64](s.objects.Execs)))
 	run.Warnings = append(run.Warnings, s.Warnings()...)
 	return run, nil
 }
@@ -160,16 +162,13 @@ func (s *ebpfSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 const outlived = "processes that the command started were still running when it ended, and were watched only until then"
 
 func (s *ebpfSession) readTables() error {
-	irqs := map[uint32]string{}
-	err := each(s.Objects.Maps[watcherMapIrqNames], func(irq *uint32, name *watcherIrqName) {
-		irqs[*irq] = string(follow.CString(name.Text[:]))
-	})
-	err = errors.Join(err, each(s.Objects.Maps[watcherMapRepeats], func(fingerprint, count *uint64) {
+	irqs := follow.ReadIRQNames(s.objects.IrqNames)
+	err := errors.Join(each(s.objects.Repeats, func(fingerprint, count *uint64) {
 		// One without a record was being made as the run ended.
 		if first, ok := s.firsts[*fingerprint]; ok {
 			s.counted[first] += int64(*count)
 		}
-	}), each(s.Objects.Maps[watcherMapTallies], func(key *watcherTallyKey, tally *watcherTally) {
+	}), each(s.objects.Tallies, func(key *watcherTallyKey, tally *watcherTally) {
 		s.ledger.add(entry{rules: ruleSet(key.Rules), crossing: keyOf(key.Crossing, irqs), stackless: key.Stackless != 0}, int64(tally.Untraced))
 	}))
 	for e, count := range s.counted {

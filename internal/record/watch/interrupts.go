@@ -13,23 +13,6 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
-// interruptHooks are the tracepoints, which a kernel may lack, that each interrupt is seen by.
-var interruptHooks = map[string][]string{
-	profile.InterruptTimer:        {"local_timer_entry", "local_timer_exit"},
-	profile.InterruptReschedule:   {"reschedule_entry", "reschedule_exit", "ipi_entry"},
-	profile.InterruptCallFunction: callFunctionHooks,
-	profile.InterruptTLBShootdown: append([]string{"tlb_flush"}, callFunctionHooks...),
-}
-
-var callFunctionHooks = []string{"call_function_entry", "call_function_exit", "call_function_single_entry", "call_function_single_exit", "ipi_entry"}
-
-func optionalTracepoints() (all []string) {
-	for _, hooks := range interruptHooks {
-		all = append(all, hooks...)
-	}
-	return all
-}
-
 // blindTo says why a key cannot be counted on this machine, or returns "".
 func (s *ebpfSession) blindTo(key scope.Key) string {
 	if key.Kind != scope.Interrupts {
@@ -41,11 +24,11 @@ func (s *ebpfSession) blindTo(key scope.Key) string {
 	if key.Name == profile.InterruptTLBShootdown && runtime.GOARCH == "arm64" {
 		return "arm64 flushes other CPUs' TLBs without an interrupt"
 	}
-	hooks := interruptHooks[key.Name]
+	hooks := follow.InterruptTracepoints[key.Name]
 	if key.Name == "" { // the total does not need the hooks that only tell interrupts apart
-		hooks = slices.DeleteFunc(optionalTracepoints(), func(hook string) bool { return hook == "tlb_flush" || hook == "ipi_entry" })
+		hooks = slices.DeleteFunc(follow.OptionalTracepoints(), func(hook string) bool { return hook == "tlb_flush" || hook == "ipi_entry" })
 	}
-	if at := slices.IndexFunc(hooks, s.Lacks); at >= 0 {
+	if at := slices.IndexFunc(hooks, s.Programs.Lacks); at >= 0 {
 		return "this kernel lacks the tracepoint " + hooks[at]
 	}
 	return ""

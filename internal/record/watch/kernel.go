@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
@@ -30,7 +31,7 @@ var kindKeys = [watcherCrossingKindKIND_SYSCALL]scope.Key{
 	watcherCrossingKindKIND_TLB_SHOOTDOWN: {Kind: scope.Interrupts, Name: profile.InterruptTLBShootdown},
 }
 
-func keyOf(crossing uint64, irqs map[uint32]string) scope.Key {
+func keyOf(crossing uint64, irqs follow.IRQNames) scope.Key {
 	kind, number := watcherCrossingKind(crossing>>32), uint32(crossing)
 	switch {
 	case kind >= watcherCrossingKindKIND_SYSCALL:
@@ -65,29 +66,33 @@ func configure(spec *ebpf.CollectionSpec, rules []scope.Scope) error {
 	needs := func(kinds ...scope.Kind) bool {
 		return slices.ContainsFunc(kinds, func(kind scope.Kind) bool { return watching(rules, scope.Key{Kind: kind}) != 0 })
 	}
-	for name, program := range spec.Programs {
+	var specs watcherSpecs
+	if err := spec.Assign(&specs); err != nil {
+		return err
+	}
+	loader.Omit(specs.OnSoftirqExit)
+	for _, program := range spec.Programs {
 		needed := true
 		switch hook := program.AttachTo; {
-		case name == watcherProgOnFault:
+		case program == specs.OnFault:
 			needed = needs(scope.Faults)
-		case name == watcherProgOnSignal:
+		case program == specs.OnSignal:
 			needed = needs(scope.Signals)
-		case name == watcherProgOnSwitch:
+		case program == specs.OnSwitch:
 			needed = needs(scope.Switches, scope.Migrations) || functionRules != 0
 		case strings.HasPrefix(hook, "local_timer_"), strings.HasPrefix(hook, "irq_handler_") && runtime.GOARCH == "arm64":
-			needed = needs(scope.Interrupts) || functionRules != 0 // the tick gives glimpses
-		case name == watcherProgOnSoftirq, strings.HasPrefix(hook, "irq_handler_"), slices.Contains(optionalTracepoints(), hook):
+			needed = needs(scope.Interrupts) || functionRules != 0 // each tick is a chance to see a rule's function running
+		case program == specs.OnSoftirqEntry, strings.HasPrefix(hook, "irq_handler_"), slices.Contains(follow.OptionalTracepoints(), hook):
 			needed = needs(scope.Interrupts)
 		}
 		if !needed {
-			delete(spec.Programs, name)
+			loader.Omit(program)
 		}
 	}
-	v := spec.Variables
 	return errors.Join(
-		v[watcherVarRuleCount].Set(uint32(len(rules))), v[watcherVarPatterns].Set(patterns), v[watcherVarWarmUps].Set(warmUps),
-		v[watcherVarKindRules].Set(kindRules), v[watcherVarCallRules].Set(callRules), v[watcherVarFunctionRules].Set(functionRules),
-		v[watcherVarWarmingRules].Set(rulesThat(rules, func(r *scope.Scope) bool { return r.After > 0 })))
+		specs.RuleCount.Set(uint32(len(rules))), specs.Patterns.Set(patterns), specs.WarmUps.Set(warmUps),
+		specs.KindRules.Set(kindRules), specs.CallRules.Set(callRules), specs.FunctionRules.Set(functionRules),
+		specs.WarmingRules.Set(rulesThat(rules, func(r *scope.Scope) bool { return r.After > 0 })))
 }
 
 // compile turns a glob into the automaton of bpf/scope.h. A name has at most 15 bytes, so the

@@ -7,7 +7,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
-//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type crossing_kind -type own_record -type named_record -type crossing_record -type pattern -type tally_key -type tally -type irq_name watcher bpf/watcher.c
+//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type crossing_kind -type own_record -type named_record -type crossing_record -type pattern -type tally_key -type tally watcher bpf/watcher.c
 
 // A Session is a watch in progress.
 type Session interface {

@@ -52,11 +52,6 @@ type watcherCrossingRecord struct {
 	Tabled      uint32
 }
 
-type watcherIrqName struct {
-	_    structs.HostLayout
-	Text [32]uint8
-}
-
 type watcherNamedRecord struct {
 	_    structs.HostLayout
 	Head struct {
@@ -118,11 +113,12 @@ const (
 	watcherProgOnExec                  = "on_exec"
 	watcherProgOnFault                 = "on_fault"
 	watcherProgOnIpiEntry              = "on_ipi_entry"
-	watcherProgOnIrqEntry              = "on_irq_entry"
-	watcherProgOnIrqExit               = "on_irq_exit"
+	watcherProgOnIrqHandlerEntry       = "on_irq_handler_entry"
+	watcherProgOnIrqHandlerExit        = "on_irq_handler_exit"
 	watcherProgOnRename                = "on_rename"
 	watcherProgOnSignal                = "on_signal"
-	watcherProgOnSoftirq               = "on_softirq"
+	watcherProgOnSoftirqEntry          = "on_softirq_entry"
+	watcherProgOnSoftirqExit           = "on_softirq_exit"
 	watcherProgOnSwitch                = "on_switch"
 	watcherProgOnSysEnter              = "on_sys_enter"
 	watcherProgOnSysExit               = "on_sys_exit"
@@ -137,7 +133,6 @@ const (
 	watcherVarExportedCrossingRecord   = "exported_crossing_record"
 	watcherVarExportedDescriptorRecord = "exported_descriptor_record"
 	watcherVarExportedGoroutineRecord  = "exported_goroutine_record"
-	watcherVarExportedIrqName          = "exported_irq_name"
 	watcherVarExportedMappingRecord    = "exported_mapping_record"
 	watcherVarExportedNamedRecord      = "exported_named_record"
 	watcherVarExportedOwnRecord        = "exported_own_record"
@@ -212,21 +207,22 @@ type watcherSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherProgramSpecs struct {
-	FollowAdopt *ebpf.ProgramSpec `ebpf:"follow_adopt"`
-	FollowExec  *ebpf.ProgramSpec `ebpf:"follow_exec"`
-	FollowExit  *ebpf.ProgramSpec `ebpf:"follow_exit"`
-	FollowFork  *ebpf.ProgramSpec `ebpf:"follow_fork"`
-	OnExec      *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnFault     *ebpf.ProgramSpec `ebpf:"on_fault"`
-	OnIpiEntry  *ebpf.ProgramSpec `ebpf:"on_ipi_entry"`
-	OnIrqEntry  *ebpf.ProgramSpec `ebpf:"on_irq_entry"`
-	OnIrqExit   *ebpf.ProgramSpec `ebpf:"on_irq_exit"`
-	OnRename    *ebpf.ProgramSpec `ebpf:"on_rename"`
-	OnSignal    *ebpf.ProgramSpec `ebpf:"on_signal"`
-	OnSoftirq   *ebpf.ProgramSpec `ebpf:"on_softirq"`
-	OnSwitch    *ebpf.ProgramSpec `ebpf:"on_switch"`
-	OnSysEnter  *ebpf.ProgramSpec `ebpf:"on_sys_enter"`
-	OnSysExit   *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
+	FollowAdopt       *ebpf.ProgramSpec `ebpf:"follow_adopt"`
+	FollowExec        *ebpf.ProgramSpec `ebpf:"follow_exec"`
+	FollowExit        *ebpf.ProgramSpec `ebpf:"follow_exit"`
+	FollowFork        *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	OnExec            *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnFault           *ebpf.ProgramSpec `ebpf:"on_fault"`
+	OnIpiEntry        *ebpf.ProgramSpec `ebpf:"on_ipi_entry"`
+	OnIrqHandlerEntry *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit  *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
+	OnRename          *ebpf.ProgramSpec `ebpf:"on_rename"`
+	OnSignal          *ebpf.ProgramSpec `ebpf:"on_signal"`
+	OnSoftirqEntry    *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
+	OnSoftirqExit     *ebpf.ProgramSpec `ebpf:"on_softirq_exit"`
+	OnSwitch          *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnSysEnter        *ebpf.ProgramSpec `ebpf:"on_sys_enter"`
+	OnSysExit         *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
 }
 
 // watcherMapSpecs contains maps before they are loaded into the kernel.
@@ -255,7 +251,6 @@ type watcherVariableSpecs struct {
 	ExportedCrossingRecord   *ebpf.VariableSpec `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
-	ExportedIrqName          *ebpf.VariableSpec `ebpf:"exported_irq_name"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
@@ -340,7 +335,6 @@ type watcherVariables struct {
 	ExportedCrossingRecord   *ebpf.Variable `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
-	ExportedIrqName          *ebpf.Variable `ebpf:"exported_irq_name"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
@@ -377,21 +371,22 @@ type watcherVariables struct {
 //
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherPrograms struct {
-	FollowAdopt *ebpf.Program `ebpf:"follow_adopt"`
-	FollowExec  *ebpf.Program `ebpf:"follow_exec"`
-	FollowExit  *ebpf.Program `ebpf:"follow_exit"`
-	FollowFork  *ebpf.Program `ebpf:"follow_fork"`
-	OnExec      *ebpf.Program `ebpf:"on_exec"`
-	OnFault     *ebpf.Program `ebpf:"on_fault"`
-	OnIpiEntry  *ebpf.Program `ebpf:"on_ipi_entry"`
-	OnIrqEntry  *ebpf.Program `ebpf:"on_irq_entry"`
-	OnIrqExit   *ebpf.Program `ebpf:"on_irq_exit"`
-	OnRename    *ebpf.Program `ebpf:"on_rename"`
-	OnSignal    *ebpf.Program `ebpf:"on_signal"`
-	OnSoftirq   *ebpf.Program `ebpf:"on_softirq"`
-	OnSwitch    *ebpf.Program `ebpf:"on_switch"`
-	OnSysEnter  *ebpf.Program `ebpf:"on_sys_enter"`
-	OnSysExit   *ebpf.Program `ebpf:"on_sys_exit"`
+	FollowAdopt       *ebpf.Program `ebpf:"follow_adopt"`
+	FollowExec        *ebpf.Program `ebpf:"follow_exec"`
+	FollowExit        *ebpf.Program `ebpf:"follow_exit"`
+	FollowFork        *ebpf.Program `ebpf:"follow_fork"`
+	OnExec            *ebpf.Program `ebpf:"on_exec"`
+	OnFault           *ebpf.Program `ebpf:"on_fault"`
+	OnIpiEntry        *ebpf.Program `ebpf:"on_ipi_entry"`
+	OnIrqHandlerEntry *ebpf.Program `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit  *ebpf.Program `ebpf:"on_irq_handler_exit"`
+	OnRename          *ebpf.Program `ebpf:"on_rename"`
+	OnSignal          *ebpf.Program `ebpf:"on_signal"`
+	OnSoftirqEntry    *ebpf.Program `ebpf:"on_softirq_entry"`
+	OnSoftirqExit     *ebpf.Program `ebpf:"on_softirq_exit"`
+	OnSwitch          *ebpf.Program `ebpf:"on_switch"`
+	OnSysEnter        *ebpf.Program `ebpf:"on_sys_enter"`
+	OnSysExit         *ebpf.Program `ebpf:"on_sys_exit"`
 }
 
 func (p *watcherPrograms) Close() error {
@@ -403,11 +398,12 @@ func (p *watcherPrograms) Close() error {
 		p.OnExec,
 		p.OnFault,
 		p.OnIpiEntry,
-		p.OnIrqEntry,
-		p.OnIrqExit,
+		p.OnIrqHandlerEntry,
+		p.OnIrqHandlerExit,
 		p.OnRename,
 		p.OnSignal,
-		p.OnSoftirq,
+		p.OnSoftirqEntry,
+		p.OnSoftirqExit,
 		p.OnSwitch,
 		p.OnSysEnter,
 		p.OnSysExit,

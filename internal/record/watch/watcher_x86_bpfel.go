@@ -52,11 +52,6 @@ type watcherCrossingRecord struct {
 	Tabled      uint32
 }
 
-type watcherIrqName struct {
-	_    structs.HostLayout
-	Text [32]uint8
-}
-
 type watcherNamedRecord struct {
 	_    structs.HostLayout
 	Head struct {
@@ -121,15 +116,16 @@ const (
 	watcherProgOnCallFunctionSingleExit  = "on_call_function_single_exit"
 	watcherProgOnExec                    = "on_exec"
 	watcherProgOnFault                   = "on_fault"
-	watcherProgOnIrqEntry                = "on_irq_entry"
-	watcherProgOnIrqExit                 = "on_irq_exit"
+	watcherProgOnIrqHandlerEntry         = "on_irq_handler_entry"
+	watcherProgOnIrqHandlerExit          = "on_irq_handler_exit"
 	watcherProgOnLocalTimerEntry         = "on_local_timer_entry"
 	watcherProgOnLocalTimerExit          = "on_local_timer_exit"
 	watcherProgOnRename                  = "on_rename"
 	watcherProgOnRescheduleEntry         = "on_reschedule_entry"
 	watcherProgOnRescheduleExit          = "on_reschedule_exit"
 	watcherProgOnSignal                  = "on_signal"
-	watcherProgOnSoftirq                 = "on_softirq"
+	watcherProgOnSoftirqEntry            = "on_softirq_entry"
+	watcherProgOnSoftirqExit             = "on_softirq_exit"
 	watcherProgOnSwitch                  = "on_switch"
 	watcherProgOnSysEnter                = "on_sys_enter"
 	watcherProgOnSysExit                 = "on_sys_exit"
@@ -145,7 +141,6 @@ const (
 	watcherVarExportedCrossingRecord     = "exported_crossing_record"
 	watcherVarExportedDescriptorRecord   = "exported_descriptor_record"
 	watcherVarExportedGoroutineRecord    = "exported_goroutine_record"
-	watcherVarExportedIrqName            = "exported_irq_name"
 	watcherVarExportedMappingRecord      = "exported_mapping_record"
 	watcherVarExportedNamedRecord        = "exported_named_record"
 	watcherVarExportedOwnRecord          = "exported_own_record"
@@ -230,15 +225,16 @@ type watcherProgramSpecs struct {
 	OnCallFunctionSingleExit  *ebpf.ProgramSpec `ebpf:"on_call_function_single_exit"`
 	OnExec                    *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnFault                   *ebpf.ProgramSpec `ebpf:"on_fault"`
-	OnIrqEntry                *ebpf.ProgramSpec `ebpf:"on_irq_entry"`
-	OnIrqExit                 *ebpf.ProgramSpec `ebpf:"on_irq_exit"`
+	OnIrqHandlerEntry         *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit          *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.ProgramSpec `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.ProgramSpec `ebpf:"on_local_timer_exit"`
 	OnRename                  *ebpf.ProgramSpec `ebpf:"on_rename"`
 	OnRescheduleEntry         *ebpf.ProgramSpec `ebpf:"on_reschedule_entry"`
 	OnRescheduleExit          *ebpf.ProgramSpec `ebpf:"on_reschedule_exit"`
 	OnSignal                  *ebpf.ProgramSpec `ebpf:"on_signal"`
-	OnSoftirq                 *ebpf.ProgramSpec `ebpf:"on_softirq"`
+	OnSoftirqEntry            *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
+	OnSoftirqExit             *ebpf.ProgramSpec `ebpf:"on_softirq_exit"`
 	OnSwitch                  *ebpf.ProgramSpec `ebpf:"on_switch"`
 	OnSysEnter                *ebpf.ProgramSpec `ebpf:"on_sys_enter"`
 	OnSysExit                 *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
@@ -271,7 +267,6 @@ type watcherVariableSpecs struct {
 	ExportedCrossingRecord   *ebpf.VariableSpec `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
-	ExportedIrqName          *ebpf.VariableSpec `ebpf:"exported_irq_name"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
@@ -356,7 +351,6 @@ type watcherVariables struct {
 	ExportedCrossingRecord   *ebpf.Variable `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
-	ExportedIrqName          *ebpf.Variable `ebpf:"exported_irq_name"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
@@ -403,15 +397,16 @@ type watcherPrograms struct {
 	OnCallFunctionSingleExit  *ebpf.Program `ebpf:"on_call_function_single_exit"`
 	OnExec                    *ebpf.Program `ebpf:"on_exec"`
 	OnFault                   *ebpf.Program `ebpf:"on_fault"`
-	OnIrqEntry                *ebpf.Program `ebpf:"on_irq_entry"`
-	OnIrqExit                 *ebpf.Program `ebpf:"on_irq_exit"`
+	OnIrqHandlerEntry         *ebpf.Program `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit          *ebpf.Program `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.Program `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.Program `ebpf:"on_local_timer_exit"`
 	OnRename                  *ebpf.Program `ebpf:"on_rename"`
 	OnRescheduleEntry         *ebpf.Program `ebpf:"on_reschedule_entry"`
 	OnRescheduleExit          *ebpf.Program `ebpf:"on_reschedule_exit"`
 	OnSignal                  *ebpf.Program `ebpf:"on_signal"`
-	OnSoftirq                 *ebpf.Program `ebpf:"on_softirq"`
+	OnSoftirqEntry            *ebpf.Program `ebpf:"on_softirq_entry"`
+	OnSoftirqExit             *ebpf.Program `ebpf:"on_softirq_exit"`
 	OnSwitch                  *ebpf.Program `ebpf:"on_switch"`
 	OnSysEnter                *ebpf.Program `ebpf:"on_sys_enter"`
 	OnSysExit                 *ebpf.Program `ebpf:"on_sys_exit"`
@@ -430,15 +425,16 @@ func (p *watcherPrograms) Close() error {
 		p.OnCallFunctionSingleExit,
 		p.OnExec,
 		p.OnFault,
-		p.OnIrqEntry,
-		p.OnIrqExit,
+		p.OnIrqHandlerEntry,
+		p.OnIrqHandlerExit,
 		p.OnLocalTimerEntry,
 		p.OnLocalTimerExit,
 		p.OnRename,
 		p.OnRescheduleEntry,
 		p.OnRescheduleExit,
 		p.OnSignal,
-		p.OnSoftirq,
+		p.OnSoftirqEntry,
+		p.OnSoftirqExit,
 		p.OnSwitch,
 		p.OnSysEnter,
 		p.OnSysExit,

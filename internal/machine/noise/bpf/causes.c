@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Reports everything that begins or ends on one CPU. User space matches that with the gaps.
-#include "kernel.h"
+#define RARE_INTERRUPTS
+#include "interrupts.h"
 
 struct hrtimer {
 	void *function;
@@ -56,19 +57,36 @@ static __always_inline int emit(enum step step, u32 id, const void *name)
 	if (name)
 		bpf_probe_read_kernel_str(event->name.text, sizeof event->name.text, name);
 	// Waking the reader would take an interrupt on this very CPU.
-	const u64 no_wakeup = 1;
-	bpf_ringbuf_submit(event, no_wakeup);
+	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
 	return 0;
 }
 
-#define SPAN(tracepoint, step, id, name)                                 \
-	SEC("tp_btf/" #tracepoint "_entry")                              \
-	int on_##tracepoint##_entry(u64 *ctx) { return emit(step, id, name); } \
-	SEC("tp_btf/" #tracepoint "_exit")                               \
-	int on_##tracepoint##_exit(u64 *ctx) { return emit(STEP_LEAVE, 0, 0); }
+static __always_inline int on_interrupt_begin(enum interrupt_kind kind, u32 number, const char *name)
+{
+	switch (kind) {
+	case INTERRUPT_IRQ:
+		return emit(STEP_IRQ, number, name);
+	case INTERRUPT_SOFTIRQ:
+		return emit(STEP_SOFTIRQ, number, NULL);
+	case INTERRUPT_TIMER:
+		return emit(STEP_TIMER, 0, NULL);
+	case INTERRUPT_RESCHEDULE:
+		return emit(STEP_IPI, 0, "reschedule");
+	case INTERRUPT_CALL_FUNCTION:
+		return emit(STEP_IPI, 0, "call-function");
+	case INTERRUPT_IRQ_WORK:
+		return emit(STEP_IPI, 0, "irq-work");
+	default:
+		return emit(STEP_IPI, 0, "platform");
+	}
+}
 
-SPAN(irq_handler, STEP_IRQ, ctx[0], ((struct irqaction *)ctx[1])->name)
-SPAN(softirq, STEP_SOFTIRQ, ctx[0], 0)
+static __always_inline int on_interrupt_end(enum interrupt_kind kind, u32 number) { return emit(STEP_LEAVE, 0, NULL); }
+
+static __always_inline int on_interrupt_known(enum interrupt_kind kind, const char *name)
+{
+	return emit(STEP_IS_IPI, 0, kind == INTERRUPT_TLB_SHOOTDOWN ? "tlb-shootdown" : name);
+}
 
 SEC("tp_btf/sched_switch")
 int on_switch(u64 *ctx)
@@ -103,28 +121,7 @@ int on_timer(u64 *ctx)
 
 #ifdef __TARGET_ARCH_x86
 
-SPAN(local_timer, STEP_TIMER, 0, 0)
-SPAN(reschedule, STEP_IPI, 0, "reschedule")
-SPAN(call_function, STEP_IPI, 0, "call-function")
-SPAN(call_function_single, STEP_IPI, 0, "call-function")
-SPAN(irq_work, STEP_IPI, 0, "irq-work")
-SPAN(x86_platform_ipi, STEP_IPI, 0, "platform")
-
 SEC("tp_btf/nmi_handler")
 int on_nmi(u64 *ctx) { return emit(STEP_NMI, ctx[1], 0); }
-
-// A shootdown arrives as a call-function IPI, and shows what it is only by flushing.
-SEC("tp_btf/tlb_flush")
-int on_tlb_flush(u64 *ctx)
-{
-	const u32 remote_shootdown = 1;
-	return (u32)ctx[0] == remote_shootdown ? emit(STEP_IS_IPI, 0, "tlb-shootdown") : 0;
-}
-
-#else
-
-// Here timers and IPIs begin as ordinary IRQs.
-SEC("tp_btf/ipi_entry")
-int on_ipi(u64 *ctx) { return emit(STEP_IS_IPI, 0, (void *)ctx[0]); }
 
 #endif

@@ -87,6 +87,7 @@ static __always_inline void begin_following(struct task_struct *task, struct tas
 	if (__sync_val_compare_and_swap(&followed->serial, 0, __sync_fetch_and_add(&last_serial, 1) + 1))
 		return;
 	learn_ids(task, followed);
+	followed->voluntary_switches = task->nvcsw;
 	__builtin_memset(followed->files, 0, sizeof followed->files);
 	send_lifecycle(kind, task, followed, parent); // first, for on_follow may send records too
 	on_follow(task, state);
@@ -103,15 +104,40 @@ static __always_inline void end_following(struct task_struct *task, struct task_
 	__sync_fetch_and_add(&live_tasks, -1);
 }
 
+// No chain of parents is longer: it is the most pids that there can be, and more than cgroups.
+#define MOST_ANCESTORS (1 << 22)
+
+struct ancestor_search {
+	void *at;
+	bool found;
+};
+
+static long visit_cgroup(u32 level, struct ancestor_search *search)
+{
+	struct cgroup *cgroup = search->at;
+	search->found = BPF_CORE_READ(cgroup, kn, id) == target_cgroup;
+	search->at = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	return search->found || !search->at;
+}
+
+// Every call on the host passes here, so the usual depths are walked without a helper.
+#define USUAL_CGROUP_DEPTH 12
+
 static __always_inline bool in_target_cgroup(struct task_struct *task)
 {
+	if (task->tgid == own_process)
+		return false;
 	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-	for (int level = 0; level < 16 && cgroup; level++) {
+	for (int level = 0; level < USUAL_CGROUP_DEPTH; level++) {
 		if (cgroup->kn->id == target_cgroup)
-			return task->tgid != own_process;
+			return true;
+		if (!cgroup->level)
+			return false;
 		cgroup = cgroup->self.parent->cgroup;
 	}
-	return false;
+	struct ancestor_search search = {cgroup};
+	bpf_loop(MOST_ANCESTORS, visit_cgroup, &search, 0);
+	return search.found;
 }
 
 // Tasks are moved between cgroups from outside, so membership is looked at anew on each call.
@@ -237,19 +263,24 @@ int follow_exit(u64 *ctx)
 	return 0;
 }
 
+static long visit_process(u32 generation, struct ancestor_search *search)
+{
+	// Helpers read the task: for each plain load of a task's pointer, Linux 6.12's verifier searches
+	// all of the kernel's types by name, four times over.
+	struct task_struct *task = search->at;
+	u32 process = BPF_CORE_READ(task, tgid);
+	if (!process || process == own_process)
+		return 1;
+	search->found = visible_id(BPF_CORE_READ(task, group_leader, thread_pid)) == target_pid;
+	search->at = BPF_CORE_READ(task, real_parent);
+	return search->found;
+}
+
 static __always_inline bool descends_from_target(struct task_struct *task)
 {
-	// For each plain load of a task's pointer, Linux 6.12's verifier searches all of the kernel's
-	// types by name, four times over. In this loop that was most of ringtoll's start-up.
-	for (int generation = 0; generation < 64; generation++) {
-		u32 process = BPF_CORE_READ(task, tgid);
-		if (!process || process == own_process)
-			return false;
-		if (visible_id(BPF_CORE_READ(task, group_leader, thread_pid)) == target_pid)
-			return true;
-		task = BPF_CORE_READ(task, real_parent);
-	}
-	return false;
+	struct ancestor_search search = {task};
+	bpf_loop(MOST_ANCESTORS, visit_process, &search, 0);
+	return search.found;
 }
 
 // follow_adopt finds the tasks that were there before the hooks, and learns who is asking.

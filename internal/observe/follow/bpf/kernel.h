@@ -160,6 +160,7 @@ struct cgroup_subsys_state {
 };
 struct cgroup {
 	struct cgroup_subsys_state self;
+	int level;
 	struct kernfs_node *kn;
 };
 struct css_set {

@@ -44,7 +44,10 @@ struct followed {
 	s32 nr;
 	u16 slot; // the call's place in the tables that are indexed by call
 	u8 role;
+	u8 interrupt_kind, in_softirq; // the hard interrupt and the softirq that are under way on it
+	u32 interrupt_number;
 	u32 serial, pid, tid;
+	u64 voluntary_switches; // as the kernel had counted them at the task's last switch
 	u32 files[REMEMBERED_FILES];
 };
 

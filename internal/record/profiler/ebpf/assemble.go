@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
@@ -20,7 +21,7 @@ func (s *session) assemble(now int64) (*profile.Profile, error) {
 	}
 	var live []profile.Thread
 	unlisted := 0
-	names := s.irqNames()
+	names := follow.ReadIRQNames(s.objects.IrqNames)
 	for _, serial := range slices.Sorted(maps.Keys(f.Threads())) {
 		thread := f.Threads()[serial]
 		live = append(live, s.threadRow(thread, names))
@@ -60,7 +61,7 @@ func (s *session) labelEstimates(p *profile.Profile) {
 		}
 	}
 	_, skipped := s.crossings()
-	lost := follow.Value[uint64](s.follower, profilerVarLostSamples) > 0
+	lost := loader.Value[uint64](s.objects.LostSamples) > 0
 	for i := range p.Sites {
 		site := &p.Sites[i]
 		switch {
@@ -77,10 +78,10 @@ func (s *session) labelEstimates(p *profile.Profile) {
 // losses lists the reasons for which a total may be short.
 func (s *session) losses(unlisted int) []string {
 	losses := s.follower.Losses()
-	if n := follow.Value[uint64](s.follower, profilerVarLostEvents); n > 0 {
+	if n := loader.Value[uint64](s.objects.LostEvents); n > 0 {
 		losses = append(losses, fmt.Sprintf("a kernel table was full: %s of errnos, interrupts or signals lost", units.Plural(n, "count")))
 	}
-	if n := follow.Value[uint64](s.follower, profilerVarLostSummaries); n > 0 {
+	if n := loader.Value[uint64](s.objects.LostSummaries); n > 0 {
 		losses = append(losses, fmt.Sprintf("the faults, switches and times of %s were lost", units.Plural(n, "ended thread")))
 	}
 	if unlisted > 0 {
@@ -95,7 +96,7 @@ func (s *session) caveats(p *profile.Profile) (caveats []string) {
 	if n := p.Totals.Syscall(profile.OtherSyscalls).Count; n > 0 {
 		caveats = append(caveats, fmt.Sprintf("a kernel table was full: %s shown as %s", units.Plural(n, "call"), profile.OtherSyscalls))
 	}
-	if n := follow.Value[uint64](s.follower, profilerVarLostSamples); n > 0 {
+	if n := loader.Value[uint64](s.objects.LostSamples); n > 0 {
 		caveats = append(caveats, fmt.Sprintf("%s came faster than ringtoll could read, so the lines' counts are short", units.Plural(n, "sample")))
 	}
 	return caveats

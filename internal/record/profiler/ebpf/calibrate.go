@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 )
 
 // hookCost is what the hooks add to one call.
@@ -54,19 +55,19 @@ func timeEmptyCall(afterBatch func()) int64 {
 
 // calibrate has the hooks watch the calling thread make empty calls. What they measure inside such
 // a call is their own cost, as the price of an empty call already covers the little that it does.
-func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
+func calibrate(objects *profilerObjects, unobservedNS int64) (hookCost, error) {
 	// As in a long run, the sampler skips nearly every call. What samples cost is measured apart.
 	var longRun profilerCpuState
 	longRun.Totals[profilerCrossingCROSSING_SYSCALL] = 1 << 40
-	if err := setSamplers(f, &longRun); err != nil {
+	if err := setSamplers(objects, &longRun); err != nil {
 		return hookCost{}, err
 	}
-	if _, err := f.Iterate(profilerProgCalibrate); err != nil {
+	if _, err := loader.Iterate(objects.Calibrate); err != nil {
 		return hookCost{}, err
 	}
 	cost := hookCost{insideNS: math.MaxInt64}
 	timeEmptyCall(nil) // which earns the call the first hot row
-	table := f.Objects.Maps[profilerMapHotRows]
+	table := objects.HotRows
 	var hot profilerHotRow
 	err := table.Lookup(firstHotRow, &hot)
 	earlier := hot.Row.Count
@@ -80,30 +81,29 @@ func calibrate(f *follow.Follower, unobservedNS int64) (hookCost, error) {
 	hot.Row.Count = callsWatched
 	err = errors.Join(err, table.Put(firstHotRow, &hot))
 	laterNS := timeEmptyCall(nil)
-	if _, stopErr := f.Iterate(profilerProgCalibrate); err != nil || stopErr != nil {
+	if _, stopErr := loader.Iterate(objects.Calibrate); err != nil || stopErr != nil {
 		return hookCost{}, errors.Join(err, stopErr)
 	}
 	if seen != calibrationBatches*callsPerBatch {
-		return hookCost{}, &follow.Unavailable{
+		return hookCost{}, &loader.Unavailable{
 			Reason: fmt.Sprintf("the eBPF hooks saw %d of %d test calls", seen, calibrationBatches*callsPerBatch),
 			Remedy: "use a kernel built with CONFIG_FTRACE_SYSCALLS",
 		}
 	}
 	cost.watchedNS = max(cost.insideNS, observedNS-unobservedNS)
 	cost.laterNS = max(cost.insideNS, laterNS-unobservedNS)
-	return cost, forgetCalibration(f)
+	return cost, forgetCalibration(objects)
 }
 
-func forgetCalibration(f *follow.Follower) error {
-	tables := f.Objects.Maps
+func forgetCalibration(objects *profilerObjects) error {
 	return errors.Join(
-		scan(tables[profilerMapCalls], func(profilerCallKey, *profilerCallRow) bool { return true }),
-		scan(tables[profilerMapEvents], func(profilerEventKey, *profilerEventRow) bool { return true }),
-		setSamplers(f, new(profilerCpuState)))
+		scan(objects.Calls, func(profilerCallKey, *profilerCallRow) bool { return true }),
+		scan(objects.Events, func(profilerEventKey, *profilerEventRow) bool { return true }),
+		setSamplers(objects, new(profilerCpuState)))
 }
 
-func setSamplers(f *follow.Follower, state *profilerCpuState) (err error) {
-	table := f.Objects.Maps[profilerMapCpuStates]
+func setSamplers(objects *profilerObjects, state *profilerCpuState) (err error) {
+	table := objects.CpuStates
 	for cpu := range table.MaxEntries() {
 		err = errors.Join(err, table.Put(cpu, state))
 	}

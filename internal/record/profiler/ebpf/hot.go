@@ -3,19 +3,19 @@ package ebpf
 import (
 	"unsafe"
 
-	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 )
 
 // scanHot shows visit every hot row that has been given out: see bpf/state.h.
-func scanHot(f *follow.Follower, visit func(*profilerHotRow)) error {
-	table := f.Objects.Maps[profilerMapHotRows]
+func scanHot(objects *profilerObjects, visit func(*profilerHotRow)) error {
+	table := objects.HotRows
 	memory, err := table.Memory()
 	if err != nil {
 		return err
 	}
 	var hot profilerHotRow
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&hot)), unsafe.Sizeof(hot))
-	for i := range min(follow.Value[uint32](f, profilerVarLastHotRow), table.MaxEntries()-1) {
+	for i := range min(loader.Value[uint32](objects.LastHotRow), table.MaxEntries()-1) {
 		if _, err := memory.ReadAt(raw, int64(i+1)*int64(len(raw))); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
-	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 const ringTracepoint = "io_uring_submit_req"
@@ -37,27 +36,11 @@ func optionalTracepoints() (all []string) {
 
 func lackingNotes(f *follow.Follower) (notes []string) {
 	for _, hook := range optionalHooks {
-		if at := slices.IndexFunc(hook.tracepoints, f.Lacks); at >= 0 {
+		if at := slices.IndexFunc(hook.tracepoints, f.Programs.Lacks); at >= 0 {
 			notes = append(notes, fmt.Sprintf("%s: this kernel lacks the tracepoint %s", hook.loss, hook.tracepoints[at]))
 		}
 	}
 	return notes
-}
-
-func interruptName(kind profilerEventKind, number uint32, irqNames map[uint32]string) string {
-	switch kind {
-	case profilerEventKindEVENT_TIMER:
-		return profile.InterruptTimer
-	case profilerEventKindEVENT_RESCHEDULE:
-		return profile.InterruptReschedule
-	case profilerEventKindEVENT_CALL_FUNCTION:
-		return profile.InterruptCallFunction
-	case profilerEventKindEVENT_TLB_SHOOTDOWN:
-		return profile.InterruptTLBShootdown
-	case profilerEventKindEVENT_SOFTIRQ:
-		return follow.SoftIRQName(number)
-	}
-	return follow.IRQName(number, irqNames[number])
 }
 
 // ringOps asks the kernel for its own names, as each release adds operations.

@@ -111,15 +111,10 @@ type profilerEventKey struct {
 type profilerEventKind uint32
 
 const (
-	profilerEventKindEVENT_ERRNO         profilerEventKind = 1
-	profilerEventKindEVENT_SIGNAL        profilerEventKind = 2
-	profilerEventKindEVENT_RING_OP       profilerEventKind = 3
-	profilerEventKindEVENT_IRQ           profilerEventKind = 4
-	profilerEventKindEVENT_SOFTIRQ       profilerEventKind = 5
-	profilerEventKindEVENT_TIMER         profilerEventKind = 6
-	profilerEventKindEVENT_RESCHEDULE    profilerEventKind = 7
-	profilerEventKindEVENT_CALL_FUNCTION profilerEventKind = 8
-	profilerEventKindEVENT_TLB_SHOOTDOWN profilerEventKind = 9
+	profilerEventKindEVENT_ERRNO     profilerEventKind = 1
+	profilerEventKindEVENT_SIGNAL    profilerEventKind = 2
+	profilerEventKindEVENT_RING_OP   profilerEventKind = 3
+	profilerEventKindEVENT_INTERRUPT profilerEventKind = 4
 )
 
 type profilerEventRow struct {
@@ -249,19 +244,23 @@ type profilerSummaryRecord struct {
 type profilerTaskState struct {
 	_        structs.HostLayout
 	Followed struct {
-		_          structs.HostLayout
-		Phase      uint8
-		CallState  uint8
-		Abi        uint8
-		BeforeExec uint8
-		Nr         int32
-		Slot       uint16
-		Role       uint8
-		_          [1]byte
-		Serial     uint32
-		Pid        uint32
-		Tid        uint32
-		Files      [8]uint32
+		_                 structs.HostLayout
+		Phase             uint8
+		CallState         uint8
+		Abi               uint8
+		BeforeExec        uint8
+		Nr                int32
+		Slot              uint16
+		Role              uint8
+		InterruptKind     uint8
+		InSoftirq         uint8
+		_                 [3]byte
+		InterruptNumber   uint32
+		Serial            uint32
+		Pid               uint32
+		Tid               uint32
+		VoluntarySwitches uint64
+		Files             [8]uint32
 	}
 	BlockedNs              uint64
 	RunnableNs             uint64
@@ -281,9 +280,8 @@ type profilerTaskState struct {
 	ExecHasStack           uint8
 	Calibrating            uint8
 	IsStopped              uint8
-	Interrupt              uint32
+	_                      [4]byte
 	ActivitySince          uint64
-	VoluntarySeen          uint64
 	FaultWaitNs            uint64
 	InterruptSince         uint64
 	SoftirqSince           uint64
@@ -346,8 +344,8 @@ const (
 	profilerProgFollowFork              = "follow_fork"
 	profilerProgListThreads             = "list_threads"
 	profilerProgOnIpiEntry              = "on_ipi_entry"
-	profilerProgOnIrqEntry              = "on_irq_entry"
-	profilerProgOnIrqExit               = "on_irq_exit"
+	profilerProgOnIrqHandlerEntry       = "on_irq_handler_entry"
+	profilerProgOnIrqHandlerExit        = "on_irq_handler_exit"
 	profilerProgOnMajorFault            = "on_major_fault"
 	profilerProgOnMinorFault            = "on_minor_fault"
 	profilerProgOnRingSubmit            = "on_ring_submit"
@@ -441,25 +439,25 @@ type profilerSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type profilerProgramSpecs struct {
-	Calibrate      *ebpf.ProgramSpec `ebpf:"calibrate"`
-	FollowAdopt    *ebpf.ProgramSpec `ebpf:"follow_adopt"`
-	FollowExec     *ebpf.ProgramSpec `ebpf:"follow_exec"`
-	FollowExit     *ebpf.ProgramSpec `ebpf:"follow_exit"`
-	FollowFork     *ebpf.ProgramSpec `ebpf:"follow_fork"`
-	ListThreads    *ebpf.ProgramSpec `ebpf:"list_threads"`
-	OnIpiEntry     *ebpf.ProgramSpec `ebpf:"on_ipi_entry"`
-	OnIrqEntry     *ebpf.ProgramSpec `ebpf:"on_irq_entry"`
-	OnIrqExit      *ebpf.ProgramSpec `ebpf:"on_irq_exit"`
-	OnMajorFault   *ebpf.ProgramSpec `ebpf:"on_major_fault"`
-	OnMinorFault   *ebpf.ProgramSpec `ebpf:"on_minor_fault"`
-	OnRingSubmit   *ebpf.ProgramSpec `ebpf:"on_ring_submit"`
-	OnSignal       *ebpf.ProgramSpec `ebpf:"on_signal"`
-	OnSoftirqEntry *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
-	OnSoftirqExit  *ebpf.ProgramSpec `ebpf:"on_softirq_exit"`
-	OnSwitch       *ebpf.ProgramSpec `ebpf:"on_switch"`
-	OnSysEnter     *ebpf.ProgramSpec `ebpf:"on_sys_enter"`
-	OnSysExit      *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
-	OnWakeup       *ebpf.ProgramSpec `ebpf:"on_wakeup"`
+	Calibrate         *ebpf.ProgramSpec `ebpf:"calibrate"`
+	FollowAdopt       *ebpf.ProgramSpec `ebpf:"follow_adopt"`
+	FollowExec        *ebpf.ProgramSpec `ebpf:"follow_exec"`
+	FollowExit        *ebpf.ProgramSpec `ebpf:"follow_exit"`
+	FollowFork        *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	ListThreads       *ebpf.ProgramSpec `ebpf:"list_threads"`
+	OnIpiEntry        *ebpf.ProgramSpec `ebpf:"on_ipi_entry"`
+	OnIrqHandlerEntry *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit  *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
+	OnMajorFault      *ebpf.ProgramSpec `ebpf:"on_major_fault"`
+	OnMinorFault      *ebpf.ProgramSpec `ebpf:"on_minor_fault"`
+	OnRingSubmit      *ebpf.ProgramSpec `ebpf:"on_ring_submit"`
+	OnSignal          *ebpf.ProgramSpec `ebpf:"on_signal"`
+	OnSoftirqEntry    *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
+	OnSoftirqExit     *ebpf.ProgramSpec `ebpf:"on_softirq_exit"`
+	OnSwitch          *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnSysEnter        *ebpf.ProgramSpec `ebpf:"on_sys_enter"`
+	OnSysExit         *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
+	OnWakeup          *ebpf.ProgramSpec `ebpf:"on_wakeup"`
 }
 
 // profilerMapSpecs contains maps before they are loaded into the kernel.
@@ -610,25 +608,25 @@ type profilerVariables struct {
 //
 // It can be passed to loadProfilerObjects or ebpf.CollectionSpec.LoadAndAssign.
 type profilerPrograms struct {
-	Calibrate      *ebpf.Program `ebpf:"calibrate"`
-	FollowAdopt    *ebpf.Program `ebpf:"follow_adopt"`
-	FollowExec     *ebpf.Program `ebpf:"follow_exec"`
-	FollowExit     *ebpf.Program `ebpf:"follow_exit"`
-	FollowFork     *ebpf.Program `ebpf:"follow_fork"`
-	ListThreads    *ebpf.Program `ebpf:"list_threads"`
-	OnIpiEntry     *ebpf.Program `ebpf:"on_ipi_entry"`
-	OnIrqEntry     *ebpf.Program `ebpf:"on_irq_entry"`
-	OnIrqExit      *ebpf.Program `ebpf:"on_irq_exit"`
-	OnMajorFault   *ebpf.Program `ebpf:"on_major_fault"`
-	OnMinorFault   *ebpf.Program `ebpf:"on_minor_fault"`
-	OnRingSubmit   *ebpf.Program `ebpf:"on_ring_submit"`
-	OnSignal       *ebpf.Program `ebpf:"on_signal"`
-	OnSoftirqEntry *ebpf.Program `ebpf:"on_softirq_entry"`
-	OnSoftirqExit  *ebpf.Program `ebpf:"on_softirq_exit"`
-	OnSwitch       *ebpf.Program `ebpf:"on_switch"`
-	OnSysEnter     *ebpf.Program `ebpf:"on_sys_enter"`
-	OnSysExit      *ebpf.Program `ebpf:"on_sys_exit"`
-	OnWakeup       *ebpf.Program `ebpf:"on_wakeup"`
+	Calibrate         *ebpf.Program `ebpf:"calibrate"`
+	FollowAdopt       *ebpf.Program `ebpf:"follow_adopt"`
+	FollowExec        *ebpf.Program `ebpf:"follow_exec"`
+	FollowExit        *ebpf.Program `ebpf:"follow_exit"`
+	FollowFork        *ebpf.Program `ebpf:"follow_fork"`
+	ListThreads       *ebpf.Program `ebpf:"list_threads"`
+	OnIpiEntry        *ebpf.Program `ebpf:"on_ipi_entry"`
+	OnIrqHandlerEntry *ebpf.Program `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit  *ebpf.Program `ebpf:"on_irq_handler_exit"`
+	OnMajorFault      *ebpf.Program `ebpf:"on_major_fault"`
+	OnMinorFault      *ebpf.Program `ebpf:"on_minor_fault"`
+	OnRingSubmit      *ebpf.Program `ebpf:"on_ring_submit"`
+	OnSignal          *ebpf.Program `ebpf:"on_signal"`
+	OnSoftirqEntry    *ebpf.Program `ebpf:"on_softirq_entry"`
+	OnSoftirqExit     *ebpf.Program `ebpf:"on_softirq_exit"`
+	OnSwitch          *ebpf.Program `ebpf:"on_switch"`
+	OnSysEnter        *ebpf.Program `ebpf:"on_sys_enter"`
+	OnSysExit         *ebpf.Program `ebpf:"on_sys_exit"`
+	OnWakeup          *ebpf.Program `ebpf:"on_wakeup"`
 }
 
 func (p *profilerPrograms) Close() error {
@@ -640,8 +638,8 @@ func (p *profilerPrograms) Close() error {
 		p.FollowFork,
 		p.ListThreads,
 		p.OnIpiEntry,
-		p.OnIrqEntry,
-		p.OnIrqExit,
+		p.OnIrqHandlerEntry,
+		p.OnIrqHandlerExit,
 		p.OnMajorFault,
 		p.OnMinorFault,
 		p.OnRingSubmit,

@@ -111,15 +111,10 @@ type profilerEventKey struct {
 type profilerEventKind uint32
 
 const (
-	profilerEventKindEVENT_ERRNO         profilerEventKind = 1
-	profilerEventKindEVENT_SIGNAL        profilerEventKind = 2
-	profilerEventKindEVENT_RING_OP       profilerEventKind = 3
-	profilerEventKindEVENT_IRQ           profilerEventKind = 4
-	profilerEventKindEVENT_SOFTIRQ       profilerEventKind = 5
-	profilerEventKindEVENT_TIMER         profilerEventKind = 6
-	profilerEventKindEVENT_RESCHEDULE    profilerEventKind = 7
-	profilerEventKindEVENT_CALL_FUNCTION profilerEventKind = 8
-	profilerEventKindEVENT_TLB_SHOOTDOWN profilerEventKind = 9
+	profilerEventKindEVENT_ERRNO     profilerEventKind = 1
+	profilerEventKindEVENT_SIGNAL    profilerEventKind = 2
+	profilerEventKindEVENT_RING_OP   profilerEventKind = 3
+	profilerEventKindEVENT_INTERRUPT profilerEventKind = 4
 )
 
 type profilerEventRow struct {
@@ -249,19 +244,23 @@ type profilerSummaryRecord struct {
 type profilerTaskState struct {
 	_        structs.HostLayout
 	Followed struct {
-		_          structs.HostLayout
-		Phase      uint8
-		CallState  uint8
-		Abi        uint8
-		BeforeExec uint8
-		Nr         int32
-		Slot       uint16
-		Role       uint8
-		_          [1]byte
-		Serial     uint32
-		Pid        uint32
-		Tid        uint32
-		Files      [8]uint32
+		_                 structs.HostLayout
+		Phase             uint8
+		CallState         uint8
+		Abi               uint8
+		BeforeExec        uint8
+		Nr                int32
+		Slot              uint16
+		Role              uint8
+		InterruptKind     uint8
+		InSoftirq         uint8
+		_                 [3]byte
+		InterruptNumber   uint32
+		Serial            uint32
+		Pid               uint32
+		Tid               uint32
+		VoluntarySwitches uint64
+		Files             [8]uint32
 	}
 	BlockedNs              uint64
 	RunnableNs             uint64
@@ -281,9 +280,8 @@ type profilerTaskState struct {
 	ExecHasStack           uint8
 	Calibrating            uint8
 	IsStopped              uint8
-	Interrupt              uint32
+	_                      [4]byte
 	ActivitySince          uint64
-	VoluntarySeen          uint64
 	FaultWaitNs            uint64
 	InterruptSince         uint64
 	SoftirqSince           uint64
@@ -349,8 +347,8 @@ const (
 	profilerProgOnCallFunctionExit        = "on_call_function_exit"
 	profilerProgOnCallFunctionSingleEntry = "on_call_function_single_entry"
 	profilerProgOnCallFunctionSingleExit  = "on_call_function_single_exit"
-	profilerProgOnIrqEntry                = "on_irq_entry"
-	profilerProgOnIrqExit                 = "on_irq_exit"
+	profilerProgOnIrqHandlerEntry         = "on_irq_handler_entry"
+	profilerProgOnIrqHandlerExit          = "on_irq_handler_exit"
 	profilerProgOnLocalTimerEntry         = "on_local_timer_entry"
 	profilerProgOnLocalTimerExit          = "on_local_timer_exit"
 	profilerProgOnMajorFault              = "on_major_fault"
@@ -459,8 +457,8 @@ type profilerProgramSpecs struct {
 	OnCallFunctionExit        *ebpf.ProgramSpec `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.ProgramSpec `ebpf:"on_call_function_single_entry"`
 	OnCallFunctionSingleExit  *ebpf.ProgramSpec `ebpf:"on_call_function_single_exit"`
-	OnIrqEntry                *ebpf.ProgramSpec `ebpf:"on_irq_entry"`
-	OnIrqExit                 *ebpf.ProgramSpec `ebpf:"on_irq_exit"`
+	OnIrqHandlerEntry         *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit          *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.ProgramSpec `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.ProgramSpec `ebpf:"on_local_timer_exit"`
 	OnMajorFault              *ebpf.ProgramSpec `ebpf:"on_major_fault"`
@@ -636,8 +634,8 @@ type profilerPrograms struct {
 	OnCallFunctionExit        *ebpf.Program `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.Program `ebpf:"on_call_function_single_entry"`
 	OnCallFunctionSingleExit  *ebpf.Program `ebpf:"on_call_function_single_exit"`
-	OnIrqEntry                *ebpf.Program `ebpf:"on_irq_entry"`
-	OnIrqExit                 *ebpf.Program `ebpf:"on_irq_exit"`
+	OnIrqHandlerEntry         *ebpf.Program `ebpf:"on_irq_handler_entry"`
+	OnIrqHandlerExit          *ebpf.Program `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.Program `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.Program `ebpf:"on_local_timer_exit"`
 	OnMajorFault              *ebpf.Program `ebpf:"on_major_fault"`
@@ -667,8 +665,8 @@ func (p *profilerPrograms) Close() error {
 		p.OnCallFunctionExit,
 		p.OnCallFunctionSingleEntry,
 		p.OnCallFunctionSingleExit,
-		p.OnIrqEntry,
-		p.OnIrqExit,
+		p.OnIrqHandlerEntry,
+		p.OnIrqHandlerExit,
 		p.OnLocalTimerEntry,
 		p.OnLocalTimerExit,
 		p.OnMajorFault,

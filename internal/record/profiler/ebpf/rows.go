@@ -7,12 +7,12 @@ import (
 )
 
 // threadRow turns the rows that sweep has given a thread into the profile's terms, and drops them.
-func (s *session) threadRow(thread *follow.Thread, irqNames map[uint32]string) profile.Thread {
+func (s *session) threadRow(thread *follow.Thread, irqNames follow.IRQNames) profile.Thread {
 	counts := countsOf(thread)
 	row := profile.Thread{PID: thread.PID, TID: thread.TID, Name: thread.Name}
 	row.Syscalls = s.syscallRows(counts)
 	row.Interrupts, row.Signals = []profile.Interrupt{}, []profile.Signal{}
-	if !s.follower.Lacks(ringTracepoint) {
+	if !s.follower.Programs.Lacks(ringTracepoint) {
 		row.RingOps = []profile.RingOp{}
 	}
 	for _, event := range counts.events {
@@ -27,7 +27,7 @@ func (s *session) threadRow(thread *follow.Thread, irqNames map[uint32]string) p
 		default:
 			// Several IRQs may share a name, so these are added and not appended.
 			row.Add(&profile.Counts{Interrupts: []profile.Interrupt{
-				{Name: interruptName(kind, number, irqNames), Count: count, NS: int64(event.row.Ns)},
+				{Name: irqNames.Name(follow.InterruptKind(kind-profilerEventKindEVENT_INTERRUPT), number), Count: count, NS: int64(event.row.Ns)},
 			}})
 		}
 	}

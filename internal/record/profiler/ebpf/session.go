@@ -19,6 +19,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/live"
@@ -31,6 +32,7 @@ type session struct {
 	stopped  atomic.Bool
 	target   target.Target
 	follower *follow.Follower
+	objects  profilerObjects
 
 	cost     hookCost
 	notes    []string
@@ -45,7 +47,7 @@ type session struct {
 	sweepError     error
 }
 
-// Start begins recording. An error that means that eBPF cannot be used is a *follow.Unavailable.
+// Start begins recording. An error that means that eBPF cannot be used is a *loader.Unavailable.
 func Start(t target.Target, options observe.Options) (live.Session, error) {
 	spec, err := loadProfiler()
 	if err != nil {
@@ -59,13 +61,17 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 	if err != nil {
 		return nil, fmt.Errorf("counting CPUs: %w", err)
 	}
-	spec.Maps[profilerMapCpuStates].MaxEntries = uint32(cpus)
+	var specs profilerSpecs
+	if err := spec.Assign(&specs); err != nil {
+		return nil, err
+	}
+	specs.CpuStates.MaxEntries = uint32(cpus)
 	// One reader serves all CPUs, so on a large host each of them samples less.
 	sampleGap := uint64(time.Millisecond) * uint64(max(1, cpus/4))
 	err = errors.Join(
-		spec.Variables[profilerVarSampleGapNs].Set(sampleGap),
-		spec.Variables[profilerVarLog2Of].Set(log2Table(spec.Variables[profilerVarLog2Of].Size())),
-		spec.Variables[profilerVarShapes].Set(follow.CallTable(shapeOf)))
+		specs.SampleGapNs.Set(sampleGap),
+		specs.Log2Of.Set(log2Table(specs.Log2Of.Size())),
+		specs.Shapes.Set(follow.CallTable(shapeOf)))
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +79,7 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 	s := &session{target: t, threads: tally.Threads{Live: options.Live}}
 	unobserved := timeEmptyCall(nil)
 	_, err = follow.Start(follow.Config{
-		Spec: spec, Target: t, Options: options, Optional: optionalTracepoints(),
+		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: optionalTracepoints(),
 		Prepare: func(f *follow.Follower) error { return s.prepare(f, unobserved) },
 		Record:  s.record, Ended: s.threadEnded, Tick: s.tick,
 	})
@@ -87,14 +93,14 @@ func (s *session) prepare(f *follow.Follower, unobservedNS int64) error {
 	s.follower, s.sites = f, tally.NewSites(f.Resolver)
 	s.throttle = s.target.WatchThrottle()
 	s.notes = lackingNotes(f)
-	err := f.AttachSoftwareEvent(profilerProgOnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN)
+	err := f.Programs.AttachSoftwareEvent(s.objects.OnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, 1)
 	if err == nil {
-		err = f.AttachSoftwareEvent(profilerProgOnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ)
+		err = f.Programs.AttachSoftwareEvent(s.objects.OnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1)
 	}
 	if err != nil {
 		s.notes = append(s.notes, fmt.Sprintf("faults have totals but no lines (%v)", err))
 	}
-	s.cost, err = calibrate(f, unobservedNS)
+	s.cost, err = calibrate(&s.objects, unobservedNS)
 	return err
 }
 
@@ -137,7 +143,7 @@ func (s *session) Snapshot() (p *profile.Profile, err error) {
 	}
 	s.follower.Do(func() {
 		var live []byte
-		if live, err = s.follower.Iterate(profilerProgListThreads); err == nil {
+		if live, err = loader.Iterate(s.objects.ListThreads); err == nil {
 			s.noteLive(live, false)
 			p, err = s.assemble(follow.Now())
 		}
@@ -157,7 +163,7 @@ func (s *session) Stop() (*profile.Profile, error) {
 	end := follow.Now()
 	status := s.follower.Reap()
 	// While the hooks are attached, a thread is either listed here or reports its own end.
-	live, err := s.follower.Iterate(profilerProgListThreads)
+	live, err := loader.Iterate(s.objects.ListThreads)
 	if err = errors.Join(err, s.follower.Stop()); err != nil {
 		return nil, err
 	}

@@ -59,23 +59,22 @@ func (s *session) sweep(live map[uint32]*follow.Thread) error {
 		}
 		return nil, false
 	}
-	tables := s.follower.Objects.Maps
 	err := errors.Join(
-		scan(tables[profilerMapCalls], func(key profilerCallKey, row *profilerCallRow) bool {
+		scan(s.objects.Calls, func(key profilerCallKey, row *profilerCallRow) bool {
 			counts, hasEnded := owner(key.Serial)
 			if counts != nil {
 				counts.calls = append(counts.calls, entry[profilerCallKey, profilerCallRow]{key, *row})
 			}
 			return hasEnded
 		}),
-		scan(tables[profilerMapEvents], func(key profilerEventKey, row *profilerEventRow) bool {
+		scan(s.objects.Events, func(key profilerEventKey, row *profilerEventRow) bool {
 			counts, hasEnded := owner(key.Serial)
 			if counts != nil {
 				counts.events = append(counts.events, entry[profilerEventKey, profilerEventRow]{key, *row})
 			}
 			return hasEnded
 		}),
-		scanHot(s.follower, func(hot *profilerHotRow) {
+		scanHot(&s.objects, func(hot *profilerHotRow) {
 			if counts, _ := owner(hot.Key.Serial); counts != nil {
 				counts.addHot(hot)
 			}
@@ -83,7 +82,7 @@ func (s *session) sweep(live map[uint32]*follow.Thread) error {
 	if err != nil {
 		return fmt.Errorf("reading the kernel's tables: %w", err)
 	}
-	names := s.irqNames()
+	names := follow.ReadIRQNames(s.objects.IrqNames)
 	for _, thread := range s.ended {
 		row := s.threadRow(thread, names)
 		row.Exited = true
@@ -116,14 +115,4 @@ func scan[K, V any](table *ebpf.Map, visit func(K, *V) bool) error {
 	}
 	_, err := table.BatchDelete(doomed, nil)
 	return err
-}
-
-func (s *session) irqNames() map[uint32]string {
-	names := map[uint32]string{}
-	var irq uint32
-	var name profilerIrqName
-	for rows := s.follower.Objects.Maps[profilerMapIrqNames].Iterate(); rows.Next(&irq, &name); {
-		names[irq] = string(follow.CString(name.Text[:]))
-	}
-	return names
 }

@@ -44,7 +44,7 @@ type byCrossing [profilerCrossingCROSSINGS]int64
 
 // crossings sums over the CPUs how many of each kind there were, and how many the sampler skipped.
 func (s *session) crossings() (totals, skipped byCrossing) {
-	table := s.follower.Objects.Maps[profilerMapCpuStates]
+	table := s.objects.CpuStates
 	memory, err := table.Memory()
 	if err != nil {
 		s.sweepError = err

@@ -47,11 +47,10 @@ struct task_state {
 	struct followed followed;
 	struct name name;
 	u32 named; // the rules that match it
-	u32 interrupt_kind, interrupt_number;
 	u32 execs, glimpses;
 	u64 next_glimpse;
 	// What the kernel had counted when the task was last looked at.
-	u64 minor_faults, major_faults, voluntary, migrations;
+	u64 minor_faults, major_faults, migrations;
 	// A task moves while it is off its CPU, so the stack for that is taken as it leaves.
 	u64 parked_fingerprint;
 	u32 parked_rules;

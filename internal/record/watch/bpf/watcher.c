@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Counts every crossing that a rule limits, by its stack.
 #include "count.h"
-#include "interrupts.h"
+#include "count_interrupts.h"
 #include "looks.h"
+#include "scheduler.h"
 #include "signals.h"
 
 enum { TASK_TRACED = 8 };
@@ -32,7 +33,6 @@ static __always_inline void on_follow(struct task_struct *task, struct task_stat
 {
 	state->minor_faults = task->min_flt;
 	state->major_faults = task->maj_flt;
-	state->voluntary = task->nvcsw;
 	state->migrations = task->se.nr_migrations;
 	state->name.words[1] = -1; // no name is this one
 	// The launcher's name is no part of the target.
@@ -123,10 +123,8 @@ int on_signal(u64 *ctx)
 	return 0;
 }
 
-static __always_inline void leave_cpu(struct task_struct *task, struct task_state *state)
+static __always_inline void on_leave_cpu(struct task_struct *task, struct task_state *state, bool voluntary, u64 *now)
 {
-	bool voluntary = task->nvcsw != state->voluntary;
-	state->voluntary = task->nvcsw;
 	state->parked_fingerprint = 0;
 	state->parked_stackless = lacks_stack(task, state, 0);
 	// ringtoll holds a command for a moment as it starts, which is not the command's doing.
@@ -142,7 +140,7 @@ static __always_inline void leave_cpu(struct task_struct *task, struct task_stat
 	glimpse();
 }
 
-static __always_inline void take_cpu(struct task_struct *task, struct task_state *state)
+static __always_inline void on_take_cpu(struct task_struct *task, struct task_state *state, u64 *now)
 {
 	u64 moves = task->se.nr_migrations - state->migrations;
 	state->migrations += moves;
@@ -155,16 +153,4 @@ static __always_inline void take_cpu(struct task_struct *task, struct task_state
 		__sync_fetch_and_add(repeated, moves);
 	else
 		count_untraced(CROSSING(KIND_MIGRATION, 0), rules, moves, state->parked_stackless || state->followed.call_state == CALL_NEWBORN);
-}
-
-SEC("tp_btf/sched_switch")
-int on_switch(u64 *ctx)
-{
-	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
-	struct task_state *state = state_of(previous);
-	if (state)
-		leave_cpu(previous, state);
-	if ((state = state_of(next)))
-		take_cpu(next, state);
-	return 0;
 }

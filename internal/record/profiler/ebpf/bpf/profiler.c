@@ -2,8 +2,8 @@
 // The profiler's programs. Each header holds one concern.
 #include "state.h"
 
-#include "interrupts.h"
-#include "scheduler.h"
+#include "activity.h"
+#include "count_interrupts.h"
 #include "summary.h"
 #include "syscalls.h"
 #include "traps.h"

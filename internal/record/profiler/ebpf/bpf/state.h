@@ -26,8 +26,7 @@ struct task_state {
 	u64 previous_call; // its number and first argument, mixed
 	u64 read_buffer, read_size;
 	u8 activity, exec_has_stack, calibrating, is_stopped;
-	u32 interrupt; // the event that the hard interrupt under way will count as
-	u64 activity_since, voluntary_seen, fault_wait_ns;
+	u64 activity_since, fault_wait_ns;
 	u64 interrupt_since, softirq_since, interrupt_before_softirq;
 
 	u16 hot_rows[HOT_ROWS_PER_TASK]; // indexes in the table of that name, by the call's number
@@ -87,12 +86,7 @@ enum event_kind {
 	EVENT_ERRNO = 1, // the number is the ABI times 4096 plus the errno
 	EVENT_SIGNAL,
 	EVENT_RING_OP,
-	EVENT_IRQ,
-	EVENT_SOFTIRQ,
-	EVENT_TIMER,
-	EVENT_RESCHEDULE,
-	EVENT_CALL_FUNCTION,
-	EVENT_TLB_SHOOTDOWN,
+	EVENT_INTERRUPT, // one for each enum interrupt_kind, from here on
 };
 #define EVENT(kind, number) ((u32)(kind) << 24 | ((number)&0xffffff))
 

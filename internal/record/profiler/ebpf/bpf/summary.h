@@ -34,7 +34,6 @@ static __always_inline void on_follow(struct task_struct *task, struct task_stat
 	u64 now = bpf_ktime_get_ns();
 	u32 sleep_state = task->__state;
 	read_accounting(task, &state->baseline);
-	state->voluntary_seen = state->baseline.voluntary;
 	state->activity = task->on_cpu ? RUNNING : sleep_state && sleep_state != TASK_NEW ? BLOCKED : RUNNABLE;
 	state->followed_since = state->activity_since = now;
 	state->blocked_ns = state->runnable_ns = state->sampling_ns = state->other_calls = state->other_errors = 0;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Splits each thread's time into running, runnable and blocked.
 #pragma once
-#include "follow.h"
 #include "sampler.h"
+#include "scheduler.h"
 
 // The run queue's lock orders the hooks below, whichever CPU they run on.
 static __always_inline void change_activity(struct task_state *state, enum activity next, u64 now)
@@ -19,27 +19,18 @@ static __always_inline void change_activity(struct task_state *state, enum activ
 	state->activity_since = now;
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(u64 *ctx)
+static __always_inline void on_leave_cpu(struct task_struct *task, struct task_state *state, bool voluntary, u64 *now)
 {
-	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
-	u64 now = 0;
-	// Each state is used right after its own test: Linux 6.12's verifier loses track of one that waits.
-	struct task_state *leaving = state_of(previous);
-	if (leaving) {
-		now = bpf_ktime_get_ns();
-		// The kernel has just counted this switch as one kind or the other.
-		bool voluntary = previous->nvcsw != leaving->voluntary_seen;
-		leaving->voluntary_seen = previous->nvcsw;
-		leaving->blocks += voluntary;
-		leaving->is_stopped = !(previous->__state & TASK_SLEEPING);
-		change_activity(leaving, voluntary ? BLOCKED : RUNNABLE, now);
-		add_to_timeline(CROSSING_SWITCH);
-	}
-	struct task_state *arriving = state_of(next);
-	if (arriving)
-		change_activity(arriving, RUNNING, now ? now : bpf_ktime_get_ns());
-	return 0;
+	*now = bpf_ktime_get_ns();
+	state->blocks += voluntary;
+	state->is_stopped = !(task->__state & TASK_SLEEPING);
+	change_activity(state, voluntary ? BLOCKED : RUNNABLE, *now);
+	add_to_timeline(CROSSING_SWITCH);
+}
+
+static __always_inline void on_take_cpu(struct task_struct *task, struct task_state *state, u64 *now)
+{
+	change_activity(state, RUNNING, *now ?: bpf_ktime_get_ns());
 }
 
 SEC("tp_btf/sched_wakeup")
