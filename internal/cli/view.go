@@ -3,11 +3,12 @@ package cli
 import (
 	"errors"
 	"io"
+	"math"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/report/render"
@@ -79,15 +80,15 @@ func (v *viewFlags) writePrices(w io.Writer, list *pricelist.List) error {
 	return errors.New("a price list has no stacks: use --format text, json or html")
 }
 
-// positive is a flag that takes a whole number above zero, also as reports write it: 100,000.
+// positive is a flag that takes a whole number above zero, such as 100,000 or 100k.
 type positive int64
 
 func (n *positive) Type() string   { return "N" }
 func (n *positive) String() string { return strconv.FormatInt(int64(*n), 10) }
 
 func (n *positive) Set(text string) error {
-	parsed, err := strconv.ParseInt(strings.NewReplacer(",", "", "_", "").Replace(text), 10, 64)
-	if err != nil || parsed <= 0 {
+	parsed, err := units.ParseNumber(text)
+	if err != nil || parsed == 0 || parsed != math.Trunc(parsed) {
 		return errors.New("give a whole number above zero")
 	}
 	*n = positive(parsed)

@@ -32,6 +32,8 @@ type Profile struct {
 	Timeline []Interval `json:"timeline,omitempty"`
 	// ThrottledNS is how long the target's cgroup was held back by its CPU quota.
 	ThrottledNS *int64 `json:"throttled_ns,omitempty"`
+	// QuotaCPUs is the size of that quota.
+	QuotaCPUs float64 `json:"quota_cpus,omitempty"`
 }
 
 // Timed reports whether the run's length, and so a rate, means anything: ptrace stretches a run

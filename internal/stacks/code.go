@@ -13,6 +13,15 @@ type call struct {
 	distance int64 // from the return address to the callee, for a direct call
 }
 
+const (
+	directCallOpcode, directCallBytes = 0xe8, 5
+	armInstruction                    = 4
+)
+
+// arm64's bl has six bits of opcode, and then a signed distance in instructions.
+func isBranchAndLink(op uint32) bool { return op>>26 == 0b100101 }
+func branchDistance(op uint32) int64 { return int64(int32(op<<6)>>6) * armInstruction }
+
 // decodeCall looks for a call whose last byte is the location.
 func (s *location) decodeCall() (c call) {
 	im := s.image
@@ -28,14 +37,14 @@ func (s *location) decodeCall() (c call) {
 	im.guard(func() {
 		if im.arch == archARM64 {
 			switch op := binary.LittleEndian.Uint32(before(4)); {
-			case op>>26 == 0x25: // bl
-				c = call{true, true, int64(int32(op<<6)>>4) - 4}
+			case isBranchAndLink(op):
+				c = call{true, true, branchDistance(op) - armInstruction}
 			case op&0xfefff000 == 0xd63f0000: // blr, with or without authentication
 				c.found = true
 			}
 			return
 		}
-		if code := before(5); code[0] == 0xe8 {
+		if code := before(directCallBytes); code[0] == directCallOpcode {
 			c = call{true, true, int64(int32(binary.LittleEndian.Uint32(code[1:])))}
 			return
 		}

@@ -78,13 +78,10 @@ func (im *image) goOrigin(function string) profile.Origin {
 // is recorded in runtime.g, which begins alike in every release. Its place in runtime.m varies, so
 // it is known by what it holds.
 func (w *walker) resumeGoroutine() bool {
-	const r14 = 14
 	const stackLow, stackHigh, thread, savedSP, savedPC = 0, 8, 48, 56, 64
+	const machineBytes = 256 // the start of runtime.m, in which curg lies
 	resume := func(pc, sp uint64) bool {
-		w.valid = 0
-		w.set(w.arch.sp, sp)
-		w.set(w.arch.pc, pc)
-		w.exact, w.innermost = false, false
+		w.resumeAt(pc, sp)
 		return true
 	}
 	switch {
@@ -105,7 +102,7 @@ func (w *walker) resumeGoroutine() bool {
 	if m == 0 || word(m) != g0 {
 		return false
 	}
-	for field := m + 8; field < m+256; field += 8 {
+	for field := m + wordSize; field < m+machineBytes; field += wordSize {
 		g := word(field)
 		if g < pageSize || g == g0 || word(g+thread) != m {
 			continue

@@ -41,9 +41,13 @@ func (w *walker) guess(here, callee *location) bool {
 }
 
 var (
-	vsyscallRow = cfi.Row{CFA: registerPlus(4, 16), Return: 8, Saved: []cfi.Rule{savedAt(8, -4), savedAt(5, -16)}}
+	// __kernel_vsyscall pushes ecx, edx and ebp beneath its return address.
+	vsyscallRow = cfi.Row{
+		CFA: registerPlus(esp, 4*narrowWordSize), Return: eip,
+		Saved: []cfi.Rule{savedAt(eip, -narrowWordSize), savedAt(ebp, -4*narrowWordSize)},
+	}
 	// CPython's trampolines for perf put one word on the stack, with or without a frame pointer.
-	pythonRow = cfi.Row{CFA: registerPlus(7, 16), Return: 16, Saved: []cfi.Rule{savedAt(16, -8)}}
+	pythonRow = cfi.Row{CFA: registerPlus(rsp, 2*wordSize), Return: rip, Saved: []cfi.Rule{savedAt(rip, -wordSize)}}
 )
 
 // mayReturnTo reports whether a frame pointer's return address can be believed. Generated code
@@ -55,7 +59,7 @@ func (w *walker) mayReturnTo(pc uint64) bool {
 // callBefore describes the call that returns to pc. Its target is an address in the process.
 func (w *walker) callBefore(pc uint64) call {
 	if w.arch == archARM64 {
-		pc &= 1<<48 - 1
+		pc &= addressMask
 	}
 	reg := w.space.find(pc - 1)
 	if reg == nil || reg.image == nil {
@@ -144,7 +148,7 @@ func (w *walker) skipLeaf(here *location) bool {
 	if !ok || !c.found || fp <= record || fp-record > maxReach {
 		return false
 	}
-	pc &= 1<<48 - 1
+	pc &= addressMask
 	if caller := w.space.locationAt(pc + uint64(c.distance)); c.direct && caller != nil {
 		w.stack = binary.LittleEndian.AppendUint32(w.stack, caller.index)
 	}

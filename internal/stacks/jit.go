@@ -1,17 +1,17 @@
 package stacks
 
 import (
-	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"math"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/stacks/perfmap"
 )
 
@@ -63,31 +63,21 @@ func (s *Space) jitLocation(addr uint64) *location {
 
 // identify learns what the process calls itself in its own PID namespace, and whose it is.
 func (j *jit) identify(in *root) {
-	name := strconv.Itoa(j.pid)
-	proc := "/proc/" + name
-	status, _ := os.ReadFile(proc + "/status") // for a dead process, the defaults are the best guess
-	for line := range strings.Lines(string(status)) {
-		switch fields := strings.Fields(line); {
-		case len(fields) > 1 && fields[0] == "NStgid:":
-			name = fields[len(fields)-1]
-		case len(fields) > 2 && fields[0] == "Uid:":
-			uid, _ := strconv.ParseUint(fields[2], 10, 32)
-			j.owner, j.born = uint32(uid), startTime(proc)
-		}
+	id, dir := j.pid, proc.Live.Process(j.pid)
+	// For a dead process, the defaults are the best guess.
+	if status, _ := dir.Status(); len(status.ProcessIDs) > 0 {
+		id, j.owner, j.born = status.ProcessIDs[len(status.ProcessIDs)-1], uint32(status.UID), startTime(dir)
 	}
-	j.root, j.mapPath = in, "/tmp/perf-"+name+".map"
+	j.root, j.mapPath = in, fmt.Sprintf("/tmp/perf-%d.map", id)
 }
 
-func startTime(proc string) int64 {
-	const startField, ticksPerSecond = 19, 100
-	stat, _ := os.ReadFile(proc + "/stat") // too few fields, if this fails
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+func startTime(dir proc.Dir) int64 {
+	stat, err := dir.Stat()
 	var now, up unix.Timespec
-	if len(fields) <= startField || unix.ClockGettime(unix.CLOCK_REALTIME, &now) != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
+	if err != nil || unix.ClockGettime(unix.CLOCK_REALTIME, &now) != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) != nil {
 		return 0
 	}
-	ticks, _ := strconv.ParseInt(fields[startField], 10, 64)
-	return now.Sec - up.Sec + ticks/ticksPerSecond
+	return now.Sec - up.Sec + int64(time.Duration(stat.Started)*proc.Tick/time.Second)
 }
 
 // open returns the process's map, unless it was left by an earlier process or by another user.

@@ -122,7 +122,7 @@ func (s *location) findGoWay(fn gotab.Func) {
 		s.startsThreads = true
 	case "syscall.rawVforkSyscall":
 		// On x86 it pops its return address into a register, since the child shares the stack.
-		if holder, pops := map[*arch]uint8{archAMD64: 12, arch386: 6}[a]; pops && size == -int64(a.word) {
+		if holder, pops := map[*arch]uint8{archAMD64: r12, arch386: esi}[a]; pops && size == -int64(a.word) {
 			s.row.Saved = []cfi.Rule{{Kind: cfi.IsReg, Reg: a.pc, From: holder}}
 		}
 	case "runtime.morestack":

@@ -122,7 +122,7 @@ func (im *image) findStaticLibc() uint64 {
 
 // calledByEntry finds __libc_start_main in a stripped program that begins with glibc's _start.
 func (im *image) calledByEntry() uint64 {
-	const startSize = 64
+	const startSize, halt = 64, 0xf4
 	code := im.file.At(im.file.Entry)
 	if len(code) < startSize+8 {
 		return 0
@@ -132,11 +132,11 @@ func (im *image) calledByEntry() uint64 {
 		next := im.file.Entry + at
 		if im.arch == archARM64 {
 			// The call is followed by one to abort.
-			if op := le.Uint32(code[at:]); at%4 == 0 && op>>26 == 0x25 && le.Uint32(code[at+4:])>>26 == 0x25 {
-				return next + uint64(int32(op<<6)>>4)
+			if op := le.Uint32(code[at:]); at%armInstruction == 0 && isBranchAndLink(op) && isBranchAndLink(le.Uint32(code[at+armInstruction:])) {
+				return next + uint64(branchDistance(op))
 			}
-		} else if code[at] == 0xe8 && code[at+5] == 0xf4 { // call, hlt
-			return next + 5 + uint64(int32(le.Uint32(code[at+1:])))
+		} else if code[at] == directCallOpcode && code[at+directCallBytes] == halt {
+			return next + directCallBytes + uint64(int32(le.Uint32(code[at+1:])))
 		}
 	}
 	return 0

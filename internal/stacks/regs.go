@@ -22,18 +22,59 @@ func (r *Regs) Set(number int, value uint64) {
 	r.Valid |= 1 << number
 }
 
+// The DWARF numbers of x86-64's registers.
+const (
+	rax = iota
+	rdx
+	rcx
+	rbx
+	rsi
+	rdi
+	rbp
+	rsp
+	r8
+	r9
+	r10
+	r11
+	r12
+	r13
+	r14
+	r15
+	rip
+)
+
+// The DWARF numbers of those that matter on i386 and on arm64.
+const (
+	esp, ebp, esi, eip           = 4, 5, 6, 8
+	armFP, armLink, armSP, armPC = 29, 30, 31, 32
+)
+
+// addressMask strips the signature that arm64 keeps in the high bits of a return address.
+const addressMask = 1<<48 - 1
+
+var (
+	// ptRegsOrder lists the general registers as x86-64's pt_regs begins.
+	ptRegsOrder = [...]uint8{r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi}
+	// signalOrder lists them as the kernel pushes them for a handler.
+	signalOrder = []uint8{r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip}
+	// wideRegisters has, for each of i386's DWARF numbers, the register that it is the low half of.
+	wideRegisters = [...]uint8{rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi}
+)
+
 // RegsFromWords reads the kernel's pt_regs or user_regs_struct, which begin alike. It needs 20
 // words on amd64 and 33 on arm64.
 func RegsFromWords(words []uint64) (r Regs) {
 	if runtime.GOARCH == "arm64" {
-		copy(r.General[:], words[:31])
-		r.SP, r.PC, r.Valid = words[31], words[32], 1<<31-1
+		copy(r.General[:], words)
+		r.SP, r.PC, r.Valid = words[armSP], words[armPC], 1<<len(r.General)-1
 		return r
 	}
-	for number, at := range [16]uint8{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0} {
-		r.General[number] = words[at]
+	const pcAt, spAt = 16, 19
+	for at, number := range ptRegsOrder {
+		r.Set(int(number), words[at])
 	}
-	r.SP, r.PC, r.Valid = words[19], words[16], 1<<16-1
+	r.SP, r.PC = words[spAt], words[pcAt]
+	r.Set(rsp, r.SP)
 	return r
 }
 
@@ -49,10 +90,17 @@ type arch struct {
 	context   cfi.Row
 }
 
+const (
+	amd64Sigreturn = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $SYS_rt_sigreturn, %rax; syscall
+	arm64Sigreturn = "\x68\x11\x80\xd2\x01\x00\x00\xd4"     // mov x8, #SYS_rt_sigreturn; svc #0
+	// amd64ContextHead is what precedes the registers in a ucontext: flags, link and stack.
+	amd64ContextHead         = 40
+	wordSize, narrowWordSize = 8, 4
+)
+
 var (
-	archAMD64 = newX86(8, 7, 6, 16, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
-		signalContext(16, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16))
-	arch386   = newX86(4, 4, 5, 8, "", cfi.Row{})
+	archAMD64 = newX86(wordSize, rsp, rbp, rip, amd64Sigreturn, signalContext(rip, amd64ContextHead, signalOrder...))
+	arch386   = newX86(narrowWordSize, esp, ebp, eip, "", cfi.Row{})
 	archARM64 = newARM64()
 
 	archs = map[elf.Machine]*arch{elf.EM_X86_64: archAMD64, elf.EM_386: arch386, elf.EM_AARCH64: archARM64}
@@ -68,7 +116,7 @@ func newX86(word int64, sp, fp, pc uint8, sigreturn string, context cfi.Row) *ar
 }
 
 func newARM64() *arch {
-	const fp, link, sp, pc = 29, 30, 31, 32
+	const fp, link, sp, pc = armFP, armLink, armSP, armPC
 	const registersAt = 128 + 176 + 8 // past siginfo, the head of ucontext and the fault address
 	var order []uint8
 	for reg := range uint8(pc + 1) {
@@ -77,8 +125,8 @@ func newARM64() *arch {
 	context := signalContext(pc, registersAt, order...)
 	context.CFA = registerPlus(sp, 0)
 	return &arch{
-		word: 8, sp: sp, fp: fp, pc: pc, link: link, sigreturn: "\x68\x11\x80\xd2\x01\x00\x00\xd4", context: context,
-		record: cfi.Row{CFA: registerPlus(fp, 16), Return: link, Saved: []cfi.Rule{savedAt(link, -8), savedAt(fp, -16)}},
+		word: wordSize, sp: sp, fp: fp, pc: pc, link: link, sigreturn: arm64Sigreturn, context: context,
+		record: cfi.Row{CFA: registerPlus(fp, 2*wordSize), Return: link, Saved: []cfi.Rule{savedAt(link, -wordSize), savedAt(fp, -2*wordSize)}},
 		leaf:   cfi.Row{CFA: registerPlus(sp, 0), Return: link},
 	}
 }
@@ -87,7 +135,7 @@ func newARM64() *arch {
 func signalContext(pc uint8, offset int64, order ...uint8) cfi.Row {
 	row := cfi.Row{Return: pc, Signal: true}
 	for i, reg := range order {
-		row.Saved = append(row.Saved, savedAt(reg, offset+8*int64(i)))
+		row.Saved = append(row.Saved, savedAt(reg, offset+wordSize*int64(i)))
 	}
 	return row
 }

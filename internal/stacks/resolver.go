@@ -37,6 +37,9 @@ const (
 	maxWarnings      = 20
 )
 
+// indexBytes is what a location's index takes in a stored stack.
+const indexBytes = 4
+
 // An ID stands for one distinct stack of one Resolver, whatever the process and wherever its
 // files were loaded. The zero ID is the empty stack.
 type ID uint32
@@ -111,9 +114,9 @@ func (r *Resolver) intern(stack []byte) (id ID, cut bool) {
 	if id, ok := r.ids[string(stack)]; ok {
 		return id, false
 	}
-	if r.stackBytes > maxStackBytes && len(stack) > 4*shortDepth {
+	if r.stackBytes > maxStackBytes && len(stack) > indexBytes*shortDepth {
 		r.warn("there were too many distinct stacks: later ones keep only their innermost %d frames", shortDepth)
-		id, _ = r.intern(stack[:4*shortDepth])
+		id, _ = r.intern(stack[:indexBytes*shortDepth])
 		return id, true
 	}
 	const bookkeeping = 64
@@ -125,7 +128,7 @@ func (r *Resolver) intern(stack []byte) (id ID, cut bool) {
 
 // with returns a stack that has one more location, at an index.
 func (r *Resolver) with(id ID, index int, s *location) ID {
-	id, _ = r.intern(slices.Insert([]byte(r.stacks[id]), 4*index, binary.LittleEndian.AppendUint32(nil, s.index)...))
+	id, _ = r.intern(slices.Insert([]byte(r.stacks[id]), indexBytes*index, binary.LittleEndian.AppendUint32(nil, s.index)...))
 	return id
 }
 
@@ -136,9 +139,9 @@ func (r *Resolver) locationsOf(id ID) []*location {
 
 func (r *Resolver) decode(id ID) []*location {
 	stack := []byte(r.stacks[id])
-	locations := make([]*location, len(stack)/4)
+	locations := make([]*location, len(stack)/indexBytes)
 	for i := range locations {
-		locations[i] = r.locations[binary.LittleEndian.Uint32(stack[4*i:])]
+		locations[i] = r.locations[binary.LittleEndian.Uint32(stack[indexBytes*i:])]
 	}
 	return locations
 }

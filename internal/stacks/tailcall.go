@@ -245,8 +245,8 @@ func (a *arch) branch(code []byte) (length uint64, b branch) {
 			return 4, b
 		}
 		switch op := binary.LittleEndian.Uint32(code); {
-		case op>>26 == 0x05: // b
-			return 4, branch{direct: true, distance: int64(int32(op<<6)>>4) - 4}
+		case op>>26 == 0b000101: // b
+			return 4, branch{direct: true, distance: branchDistance(op) - armInstruction}
 		case op&0xfffffc1f == 0xd61f0000: // br
 			return 4, branch{computed: true}
 		}

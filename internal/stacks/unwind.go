@@ -112,7 +112,7 @@ type walker struct {
 	hint          string
 }
 
-func (w *walker) full() bool { return len(w.stack) >= 4*maxDepth }
+func (w *walker) full() bool { return len(w.stack) >= indexBytes*maxDepth }
 
 func (w *walker) push(s *location) {
 	if !w.full() {
@@ -144,7 +144,7 @@ func (w *walker) start(s *Space, sample *Sample) {
 	w.reset(sample, w.arch.word)
 	if w.arch == arch386 {
 		w.valid = 0
-		for number, wide := range [8]uint8{0, 2, 1, 3, 7, 6, 4, 5} {
+		for number, wide := range wideRegisters {
 			if regs.Valid&(1<<wide) != 0 {
 				w.set(uint8(number), uint64(uint32(regs.General[wide])))
 			}
@@ -245,7 +245,7 @@ func (w *walker) step(row *cfi.Row) bool {
 		pc = w.values[row.Return]
 	}
 	if a == archARM64 {
-		pc &= 1<<48 - 1 // without its signature
+		pc &= addressMask
 	}
 	if cfa == w.values[a.sp] && pc == w.values[a.pc] {
 		return false

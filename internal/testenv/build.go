@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -49,8 +51,32 @@ func C(t testing.TB, source string, flags ...string) string {
 	t.Helper()
 	if os.Getenv(PrebuiltVariable) == "" {
 		Program(t, Compiler(runtime.GOARCH), "gcc")
+		needLibc(t, slices.Contains(flags, "-m32"))
 	}
 	return program(t, Fixture{IsC: true, Source: source, Flags: flags})
+}
+
+// needLibc ends a test whose compiler is there without the headers and libraries to go with it.
+func needLibc(t testing.TB, narrow bool) {
+	t.Helper()
+	has, packages := hasLibc, "the package libc6-dev"
+	if narrow {
+		has, packages = hasNarrowLibc, "the packages libc6-dev-i386 and lib32gcc-12-dev"
+	}
+	if !has() {
+		Missing(t, "needs a libc to build with: install %s", packages)
+	}
+}
+
+var (
+	hasLibc       = sync.OnceValue(func() bool { return links() })
+	hasNarrowLibc = sync.OnceValue(func() bool { return links("-m32") })
+)
+
+func links(flags ...string) bool {
+	cmd := exec.Command(Compiler(runtime.GOARCH), append(flags, "-x", "c", "-o", os.DevNull, "-")...)
+	cmd.Stdin = strings.NewReader("#include <stdio.h>\nint main(void) { return 0; }\n")
+	return cmd.Run() == nil
 }
 
 func program(t testing.TB, f Fixture) string {

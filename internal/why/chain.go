@@ -7,7 +7,7 @@ import (
 )
 
 // link points each thread at the one that best explains its wait.
-func (q *inquiry) link() {
+func (q *investigation) link() {
 	ranked := map[*process][]*Thread{}
 	for _, p := range q.loaded {
 		ranked[p] = mostTellingFirst(p.threads)
@@ -44,7 +44,7 @@ func (q *inquiry) link() {
 
 // markForever finds the threads that only each other could wake. It starts from every thread that
 // waits without a timeout for known parties, and strikes out whoever one of the rest could wake.
-func (q *inquiry) markForever() {
+func (q *investigation) markForever() {
 	for t := range q.everyThread {
 		t.forever = t.Wait.enders != anyone
 	}
@@ -70,7 +70,7 @@ func (q *inquiry) markForever() {
 	}
 }
 
-func (q *inquiry) canBeWoken(t *Thread, awake map[*process]bool) bool {
+func (q *investigation) canBeWoken(t *Thread, awake map[*process]bool) bool {
 	if t.Wait.enders == onlySiblings {
 		return awake[t.process]
 	}
@@ -88,7 +88,7 @@ func (q *inquiry) canBeWoken(t *Thread, awake map[*process]bool) bool {
 }
 
 // cycles returns the cycles among the threads that wait forever and that the target leads to.
-func (q *inquiry) cycles() [][]*Thread {
+func (q *investigation) cycles() [][]*Thread {
 	var cycles [][]*Thread
 	visited := map[*Thread]bool{}
 	for _, start := range q.target.threads {
@@ -107,7 +107,7 @@ func (q *inquiry) cycles() [][]*Thread {
 
 // findDeadlocks returns the cycles in which no thread ran from one look to the next. Threads
 // that a signal happened to wake are looked at afresh, a few times.
-func (q *inquiry) findDeadlocks() [][]int {
+func (q *investigation) findDeadlocks() [][]int {
 	const retries, pause = 3, 10 * time.Millisecond
 	for attempt := 0; ; attempt++ {
 		q.markForever()

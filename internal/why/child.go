@@ -5,7 +5,7 @@ import (
 )
 
 // onChild describes a wait for the child that p knows as id, or for any if id is not positive.
-func (q *inquiry) onChild(p *process, id int) Wait {
+func (q *investigation) onChild(p *process, id int) Wait {
 	var holders []Holder
 	for _, pid := range q.children(p) {
 		if id > 0 {
@@ -26,7 +26,7 @@ func childWait(children []Holder) Wait {
 	return wait
 }
 
-func (q *inquiry) onWaitID(p *process, idType uint64, id int) Wait {
+func (q *investigation) onWaitID(p *process, idType uint64, id int) Wait {
 	switch idType {
 	case unix.P_PID:
 		return q.onChild(p, id)
@@ -38,7 +38,7 @@ func (q *inquiry) onWaitID(p *process, idType uint64, id int) Wait {
 	return q.onChild(p, -1)
 }
 
-func (q *inquiry) children(p *process) []int {
+func (q *investigation) children(p *process) []int {
 	if p.children != nil {
 		return p.children
 	}

@@ -27,7 +27,7 @@ type end struct {
 	amongPipes bool
 }
 
-func (q *inquiry) resolve(p *process, fd int, way direction) end {
+func (q *investigation) resolve(p *process, fd int, way direction) end {
 	link, ok := q.descriptors(p.pid)[fd]
 	if !ok {
 		link = fmt.Sprintf("descriptor %d (closed since)", fd)
@@ -45,7 +45,7 @@ func (q *inquiry) resolve(p *process, fd int, way direction) end {
 	return e
 }
 
-func (q *inquiry) isFarEnd(o opening, pipe proc.FileID, way direction) bool {
+func (q *investigation) isFarEnd(o opening, pipe proc.FileID, way direction) bool {
 	dir := q.dirOf(o.pid)
 	if info, _ := dir.FDInfo(o.fd); way == reading && !info.Writable || way == writing && !info.Readable {
 		return false
@@ -54,7 +54,7 @@ func (q *inquiry) isFarEnd(o opening, pipe proc.FileID, way direction) bool {
 	return id == pipe
 }
 
-func (q *inquiry) resolveSocket(p *process, e *end, inode uint64) {
+func (q *investigation) resolveSocket(p *process, e *end, inode uint64) {
 	protocol := q.listedProtocol(p, inode)
 	if protocol == "" {
 		protocol = sockets.Protocol(p.dir.Link(e.FD))
@@ -70,7 +70,7 @@ func (q *inquiry) resolveSocket(p *process, e *end, inode uint64) {
 }
 
 // listedProtocol saves a syscall for each socket whose table has been read already.
-func (q *inquiry) listedProtocol(p *process, inode uint64) string {
+func (q *investigation) listedProtocol(p *process, inode uint64) string {
 	for _, protocol := range []string{sockets.TCP, sockets.Unix, sockets.UDP} {
 		if n := q.host.networks[networkKey{q.namespaceOf(p.live), protocol}]; n != nil && n.byInode[inode] != nil {
 			return protocol
@@ -94,11 +94,11 @@ func (m Member) label() string {
 	return m.Name
 }
 
-func (q *inquiry) onDescriptor(p *process, fd int, way direction) Wait {
+func (q *investigation) onDescriptor(p *process, fd int, way direction) Wait {
 	return q.onEnd(p, q.resolve(p, fd, way))
 }
 
-func (q *inquiry) onEnd(p *process, e end) Wait {
+func (q *investigation) onEnd(p *process, e end) Wait {
 	wait := Wait{Kind: e.Kind, Object: e.Name, Holders: e.Holders, Socket: e.Socket, state: Blocked, urgency: pressing}
 	// Datagrams get lost, and a search that was cut short may have missed a holder.
 	if len(e.Holders) > 0 && e.Kind != descriptor.UDP && !q.host.cutShort {
@@ -143,7 +143,7 @@ func (q *inquiry) onEnd(p *process, e end) Wait {
 func heldOnlyBy(holders []Holder, pid int) bool { return len(holders) == 1 && holders[0].PID == pid }
 
 // onSplice decides which of its two descriptors holds a transfer up.
-func (q *inquiry) onSplice(t *Thread, from, to int) Wait {
+func (q *investigation) onSplice(t *Thread, from, to int) Wait {
 	out := q.resolve(t.process, to, writing)
 	if containsAny(t.dir(q.fs).WaitPoint(), "writ", "space") || out.Socket != nil && out.Socket.Unsent > 0 {
 		return q.onEnd(t.process, out)
@@ -152,7 +152,7 @@ func (q *inquiry) onSplice(t *Thread, from, to int) Wait {
 }
 
 // onConnect needs the call's address for a unix socket, which is in no table until it connects.
-func (q *inquiry) onConnect(p *process, fd int, address, size uint64) Wait {
+func (q *investigation) onConnect(p *process, fd int, address, size uint64) Wait {
 	const familySize = 2
 	e := q.resolve(p, fd, writing)
 	if e.Kind != descriptor.Unix {

@@ -12,7 +12,7 @@ import (
 )
 
 // onRecordLock describes a wait in fcntl, whose struct flock starts with the lock's type.
-func (q *inquiry) onRecordLock(p *process, fd int, command, address uint64) Wait {
+func (q *investigation) onRecordLock(p *process, fd int, command, address uint64) Wait {
 	class := proc.POSIX
 	if command == unix.F_OFD_SETLKW {
 		class = proc.OFD
@@ -21,7 +21,7 @@ func (q *inquiry) onRecordLock(p *process, fd int, command, address uint64) Wait
 	return q.onFileLock(p, fd, class, lockType == nil || lockType[0] == unix.F_WRLCK)
 }
 
-func (q *inquiry) onFileLock(p *process, fd int, class string, exclusive bool) Wait {
+func (q *investigation) onFileLock(p *process, fd int, class string, exclusive bool) Wait {
 	id, _, _ := proc.Identify(p.dir.Link(fd))
 	wanted := proc.Lock{Class: class, Exclusive: exclusive, PID: p.pid, Inode: id.Inode, Last: math.MaxUint64}
 	// The kernel's list of waiters adds the range. It names processes and not threads, so with
@@ -40,7 +40,7 @@ func (q *inquiry) onFileLock(p *process, fd int, class string, exclusive bool) W
 }
 
 // onLockRequest finds who is in the way of wanted. The file's path and id may be unknown.
-func (q *inquiry) onLockRequest(waiter opening, path string, id proc.FileID, wanted proc.Lock) Wait {
+func (q *investigation) onLockRequest(waiter opening, path string, id proc.FileID, wanted proc.Lock) Wait {
 	wait := Wait{
 		Kind: kindFileLock, Object: path, Text: "waits for a lock on " + path, link: ", held by",
 		state: Blocked, urgency: pressing,
@@ -79,7 +79,7 @@ func (q *inquiry) onLockRequest(waiter opening, path string, id proc.FileID, wan
 
 // notePolledLock looks for the reason behind a sleep. A program that tries a lock, sleeps and
 // tries again is never seen to wait for it.
-func (q *inquiry) notePolledLock(p *process) {
+func (q *investigation) notePolledLock(p *process) {
 	links := q.descriptors(p.pid)
 	for _, fd := range slices.Sorted(maps.Keys(links)) {
 		if !strings.HasPrefix(links[fd], "/") {

@@ -37,7 +37,7 @@ func (c futexCall) private() bool   { return c.op&futexPrivate != 0 }
 
 // onFutex tells what a futex is part of. The kernel knows only a word, so the evidence is the
 // memory around that word and the functions on the stack.
-func (q *inquiry) onFutex(t *Thread, call futexCall) Wait {
+func (q *investigation) onFutex(t *Thread, call futexCall) Wait {
 	p := t.process
 	if p.image.isGo && !t.hasFrame("pthread_") {
 		return parkedByGo
@@ -107,7 +107,7 @@ func (m *image) mutexOwner(call futexCall) int {
 
 // streamOwner reads the lock of a glibc FILE, which names its owner by a pointer to the thread's
 // control block.
-func (q *inquiry) streamOwner(p *process, call futexCall) int {
+func (q *investigation) streamOwner(p *process, call futexCall) int {
 	tidOffset := map[string]uint64{"amd64": 0x2d0, "arm64": 0xd0}[runtime.GOARCH]
 	if call.value != contended || p.image.narrow {
 		return 0
@@ -133,7 +133,7 @@ func (m *image) readWriteLock(call futexCall) (start uint64, writer int) {
 	return start, int(words[6])
 }
 
-func (q *inquiry) onReadWriteLock(t *Thread, call futexCall, start uint64, writer int) Wait {
+func (q *investigation) onReadWriteLock(t *Thread, call futexCall, start uint64, writer int) Wait {
 	name := "read-write lock " + t.process.image.variable(start)
 	if writer != 0 {
 		return q.onOwnedLock(t, call, kindLock, name, writer)
@@ -144,7 +144,7 @@ func (q *inquiry) onReadWriteLock(t *Thread, call futexCall, start uint64, write
 	}
 }
 
-func (q *inquiry) onOwnedLock(t *Thread, call futexCall, kind, name string, owner int) Wait {
+func (q *investigation) onOwnedLock(t *Thread, call futexCall, kind, name string, owner int) Wait {
 	wait := Wait{
 		Kind: kind, Object: strings.TrimPrefix(name, "mutex "), Text: "waits for " + name, link: ", held by",
 		state: Blocked, urgency: pressing, enders: onlyHolders,
@@ -170,7 +170,7 @@ func (q *inquiry) onOwnedLock(t *Thread, call futexCall, kind, name string, owne
 }
 
 // threadElsewhere finds a thread of any process by the id that p knows it by.
-func (q *inquiry) threadElsewhere(p *process, id int) (Holder, bool) {
+func (q *investigation) threadElsewhere(p *process, id int) (Holder, bool) {
 	candidates := []int{id}
 	if p.depth > 0 {
 		candidates = q.threadsInNamespaceOf(p)
@@ -185,7 +185,7 @@ func (q *inquiry) threadElsewhere(p *process, id int) (Holder, bool) {
 	return Holder{}, false
 }
 
-func (q *inquiry) threadsInNamespaceOf(p *process) (tids []int) {
+func (q *investigation) threadsInNamespaceOf(p *process) (tids []int) {
 	namespace := p.dir.Namespace("pid")
 	for _, pid := range q.everyPID() {
 		if dir := q.fs.Process(pid); dir.Namespace("pid") == namespace {

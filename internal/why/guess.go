@@ -11,7 +11,7 @@ import (
 )
 
 // noteDenied says what more privileges would show of p.
-func (q *inquiry) noteDenied(p *process) {
+func (q *investigation) noteDenied(p *process) {
 	if p.denied {
 		return
 	}
@@ -29,7 +29,7 @@ func (q *inquiry) noteDenied(p *process) {
 
 // guess does what it can for a thread whose syscall is hidden. Its owner still sees where in the
 // kernel it sleeps and what it has open, and anyone sees who waits for a file lock.
-func (q *inquiry) guess(t *Thread) Wait {
+func (q *investigation) guess(t *Thread) Wait {
 	p := t.process
 	t.WaitPoint = t.dir(q.fs).WaitPoint()
 	point := t.WaitPoint
@@ -71,7 +71,7 @@ func (q *inquiry) guess(t *Thread) Wait {
 }
 
 // guessDescriptor names the descriptor only if a single one fits.
-func (q *inquiry) guessDescriptor(p *process, prefix string, way direction, otherwise string) Wait {
+func (q *investigation) guessDescriptor(p *process, prefix string, way direction, otherwise string) Wait {
 	if fds := q.candidates(p, prefix, way); len(fds) == 1 {
 		wait := q.onDescriptor(p, fds[0], way)
 		wait.enders = anyone // a guess proves no deadlock
@@ -81,7 +81,7 @@ func (q *inquiry) guessDescriptor(p *process, prefix string, way direction, othe
 }
 
 // candidates returns one descriptor for each distinct link that starts with prefix and goes that way.
-func (q *inquiry) candidates(p *process, prefix string, way direction) []int {
+func (q *investigation) candidates(p *process, prefix string, way direction) []int {
 	const enough = 2
 	byLink := map[string]int{}
 	for fd, link := range q.descriptors(p.pid) {
@@ -101,7 +101,7 @@ func (q *inquiry) candidates(p *process, prefix string, way direction) []int {
 	return slices.Collect(maps.Values(byLink))
 }
 
-func (q *inquiry) guessFileLock(p *process) (Wait, bool) {
+func (q *investigation) guessFileLock(p *process) (Wait, bool) {
 	locks := q.fileLocks()
 	at := slices.IndexFunc(locks, func(lock proc.Lock) bool { return lock.Waiting && lock.PID == p.pid })
 	if at < 0 {

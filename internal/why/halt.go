@@ -10,7 +10,7 @@ import (
 )
 
 // halt describes a thread that does not run whatever its call was waiting for.
-func (q *inquiry) halt(t *Thread) (Wait, bool) {
+func (q *investigation) halt(t *Thread) (Wait, bool) {
 	p := t.process
 	wait := Wait{Kind: kindHalt, urgency: pressing}
 	switch state := t.first.stat.State; {
@@ -45,7 +45,7 @@ func (q *inquiry) halt(t *Thread) (Wait, bool) {
 }
 
 // readCgroups takes the first look at the cgroups of p and their ancestors.
-func (q *inquiry) readCgroups(p *process) {
+func (q *investigation) readCgroups(p *process) {
 	for _, group := range q.fs.Cgroups(p.dir) {
 		p.cgroups = append(p.cgroups, group.Lineage()...)
 	}
@@ -68,7 +68,7 @@ func (p *process) throttle() string {
 	return ""
 }
 
-func (q *inquiry) readPendingSignals(t *Thread) {
+func (q *investigation) readPendingSignals(t *Thread) {
 	status, _ := t.dir(q.fs).Status()
 	t.PendingSignals = nil
 	for bit := range 64 {
@@ -79,7 +79,7 @@ func (q *inquiry) readPendingSignals(t *Thread) {
 }
 
 // uninterruptible describes a thread in state D.
-func (q *inquiry) uninterruptible(t *Thread) Wait {
+func (q *investigation) uninterruptible(t *Thread) Wait {
 	wait := Wait{Kind: kindKernel}
 	var doing string
 	switch {

@@ -35,7 +35,7 @@ type host struct {
 // opening is one process's descriptor for something.
 type opening struct{ pid, fd int }
 
-func (q *inquiry) descriptors(pid int) map[int]string {
+func (q *investigation) descriptors(pid int) map[int]string {
 	links, ok := q.host.descriptors[pid]
 	if !ok {
 		var err error
@@ -46,7 +46,7 @@ func (q *inquiry) descriptors(pid int) map[int]string {
 	return links
 }
 
-func (q *inquiry) dirOf(pid int) proc.Dir {
+func (q *investigation) dirOf(pid int) proc.Dir {
 	if p := q.processes[pid]; p != nil {
 		return p.dir
 	}
@@ -54,7 +54,7 @@ func (q *inquiry) dirOf(pid int) proc.Dir {
 }
 
 // everyPID starts with the target's neighbours, which are its likeliest partners.
-func (q *inquiry) everyPID() []int {
+func (q *investigation) everyPID() []int {
 	if q.host.pids == nil {
 		q.host.pids, _ = q.fs.PIDs()
 		distance := func(pid int) int { return max(pid-q.loaded[0].pid, q.loaded[0].pid-pid) }
@@ -64,7 +64,7 @@ func (q *inquiry) everyPID() []int {
 }
 
 // openings finds the descriptors on this host whose link text ends as link does.
-func (q *inquiry) openings(link string) []opening {
+func (q *investigation) openings(link string) []opening {
 	if q.host.opened == nil {
 		q.host.opened = map[string][]opening{}
 		for i, pid := range q.everyPID() {
@@ -85,7 +85,7 @@ func (q *inquiry) openings(link string) []opening {
 }
 
 // holders returns each process once that has an opening of link for which matches, if given, is true.
-func (q *inquiry) holders(link string, matches func(opening) bool) []Holder {
+func (q *investigation) holders(link string, matches func(opening) bool) []Holder {
 	var holders []Holder
 	for _, o := range q.openings(link) {
 		if (len(holders) == 0 || holders[len(holders)-1].PID != o.pid) && (matches == nil || matches(o)) {
@@ -99,7 +99,7 @@ func (q *inquiry) holders(link string, matches func(opening) bool) []Holder {
 }
 
 // holder has an empty name if the process is gone.
-func (q *inquiry) holder(pid int) Holder {
+func (q *investigation) holder(pid int) Holder {
 	name, ok := q.host.names[pid]
 	if !ok {
 		stat, _ := q.fs.Process(pid).Stat()
@@ -113,7 +113,7 @@ func (t *Thread) asHolder() []Holder {
 	return []Holder{{PID: t.PID, TID: t.TID, Name: t.first.stat.Name}}
 }
 
-func (q *inquiry) fileLocks() []proc.Lock {
+func (q *investigation) fileLocks() []proc.Lock {
 	if q.host.locks == nil {
 		locks, _ := q.fs.Locks()
 		q.host.locks = append([]proc.Lock{}, locks...)

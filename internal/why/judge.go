@@ -17,7 +17,7 @@ const (
 )
 
 // judge corrects each thread's state by what it did between the looks.
-func (q *inquiry) judge() {
+func (q *investigation) judge() {
 	cpus := map[int]bool{}
 	for t := range q.everyThread {
 		cpus[t.second.stat.CPU] = true
@@ -38,7 +38,7 @@ func (q *inquiry) judge() {
 	}
 }
 
-func (q *inquiry) everyThread(yield func(*Thread) bool) {
+func (q *investigation) everyThread(yield func(*Thread) bool) {
 	for _, p := range q.loaded {
 		for _, t := range p.threads {
 			if !yield(t) {

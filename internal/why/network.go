@@ -58,7 +58,7 @@ func (n *network) serverAt(address netip.AddrPort) *sockets.Socket {
 	return nil
 }
 
-func (q *inquiry) namespaceOf(pid int) string {
+func (q *investigation) namespaceOf(pid int) string {
 	namespace, ok := q.host.namespaceOf[pid]
 	if !ok {
 		namespace = q.fs.Process(pid).Namespace("net")
@@ -67,7 +67,7 @@ func (q *inquiry) namespaceOf(pid int) string {
 	return namespace
 }
 
-func (q *inquiry) networkOf(pid int, protocol string) *network {
+func (q *investigation) networkOf(pid int, protocol string) *network {
 	key := networkKey{q.namespaceOf(pid), protocol}
 	if q.host.networks[key] == nil {
 		list, err := sockets.List(pid, protocol)
@@ -80,7 +80,7 @@ func (q *inquiry) networkOf(pid int, protocol string) *network {
 }
 
 // networks yields the namespace of p, and then the others for as long as the caller asks.
-func (q *inquiry) networks(p *process, protocol string) iter.Seq[*network] {
+func (q *investigation) networks(p *process, protocol string) iter.Seq[*network] {
 	return func(yield func(*network) bool) {
 		if !yield(q.networkOf(p.live, protocol)) {
 			return
@@ -97,7 +97,7 @@ func (q *inquiry) networks(p *process, protocol string) iter.Seq[*network] {
 	}
 }
 
-func (q *inquiry) residents() []int {
+func (q *investigation) residents() []int {
 	if q.host.residents == nil {
 		q.host.residents = []int{}
 		seen := map[string]bool{"": true}
@@ -123,7 +123,7 @@ type connection struct {
 }
 
 // connectionOf looks in other namespaces too, since a socket stays in the one that made it.
-func (q *inquiry) connectionOf(p *process, protocol string, inode uint64) (connection, bool) {
+func (q *investigation) connectionOf(p *process, protocol string, inode uint64) (connection, bool) {
 	for n := range q.networks(p, protocol) {
 		if s := n.byInode[inode]; s != nil {
 			if protocol == sockets.Unix {
@@ -135,7 +135,7 @@ func (q *inquiry) connectionOf(p *process, protocol string, inode uint64) (conne
 	return connection{}, false
 }
 
-func (q *inquiry) inetConnection(p *process, home *network, s *sockets.Socket) connection {
+func (q *investigation) inetConnection(p *process, home *network, s *sockets.Socket) connection {
 	c := connection{Socket: s}
 	if s.Remote.Port() == 0 {
 		return c
@@ -162,7 +162,7 @@ func (q *inquiry) inetConnection(p *process, home *network, s *sockets.Socket) c
 	return c
 }
 
-func (q *inquiry) unixConnection(p *process, s *sockets.Socket) connection {
+func (q *investigation) unixConnection(p *process, s *sockets.Socket) connection {
 	c := connection{Socket: s, accepted: s.Path != "" && s.State == sockets.Established}
 	if !s.Detailed {
 		q.note("The peers of unix sockets in another network namespace are hidden; sudo would show them.")
@@ -181,7 +181,7 @@ func (q *inquiry) unixConnection(p *process, s *sockets.Socket) connection {
 func socketLink(inode uint64) string { return "socket:[" + strconv.FormatUint(inode, 10) + "]" }
 
 // farHolders returns the processes at the other end.
-func (q *inquiry) farHolders(c connection) []Holder {
+func (q *investigation) farHolders(c connection) []Holder {
 	for _, far := range []*sockets.Socket{c.server, c.peer} {
 		if far != nil && far.Inode != 0 {
 			return q.holders(socketLink(far.Inode), nil)

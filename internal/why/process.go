@@ -13,7 +13,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
-// process is one that the inquiry has looked at.
+// process is one that the investigation has looked at.
 type process struct {
 	pid  int
 	name string
@@ -57,7 +57,7 @@ type look struct {
 var errSealed = errors.New("the process's memory is locked")
 
 // load takes the first look at a process.
-func (q *inquiry) load(pid int) (*process, error) {
+func (q *investigation) load(pid int) (*process, error) {
 	q.processes[pid] = nil
 	dir := q.fs.Process(pid)
 	stat, err := dir.Stat()
@@ -96,7 +96,7 @@ func (q *inquiry) load(pid int) (*process, error) {
 }
 
 // describeAll works out what each of some threads of p waits for.
-func (q *inquiry) describeAll(p *process, threads []*Thread) {
+func (q *investigation) describeAll(p *process, threads []*Thread) {
 	q.readStacks(p, threads)
 	for _, t := range threads {
 		t.Name = t.first.stat.Name
@@ -184,7 +184,7 @@ func (p *process) keep(read func(*Thread) bool) {
 
 // threadKnownAs finds a thread by the id that its own PID namespace gives it, which is the one
 // that the process stores in its locks.
-func (q *inquiry) threadKnownAs(p *process, id int) *Thread {
+func (q *investigation) threadKnownAs(p *process, id int) *Thread {
 	if p.byInnerID == nil {
 		p.byInnerID = p.byTID
 		if p.depth > 0 {

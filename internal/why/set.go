@@ -55,7 +55,7 @@ func (m *image) selectSet(count, readable, writable uint64) []proc.Watch {
 	return set
 }
 
-func (q *inquiry) onEpoll(p *process, fd int) Wait {
+func (q *investigation) onEpoll(p *process, fd int) Wait {
 	wait, ok := p.epollSets[fd]
 	if !ok {
 		info, err := p.dir.FDInfo(fd)
@@ -70,7 +70,7 @@ func (q *inquiry) onEpoll(p *process, fd int) Wait {
 
 // onSet describes a wait for any of several descriptors; set is nil if it is unknown. Such a
 // thread is idle, unless one member shows that it is owed something.
-func (q *inquiry) onSet(p *process, kind string, set []proc.Watch) Wait {
+func (q *investigation) onSet(p *process, kind string, set []proc.Watch) Wait {
 	if set == nil {
 		return Wait{Kind: kind, Text: "waits for events", state: Idle}
 	}
@@ -102,7 +102,7 @@ func (q *inquiry) onSet(p *process, kind string, set []proc.Watch) Wait {
 }
 
 // resolveSet puts the members of most concern first.
-func (q *inquiry) resolveSet(p *process, set []proc.Watch) []end {
+func (q *investigation) resolveSet(p *process, set []proc.Watch) []end {
 	ends := make([]end, len(set))
 	onlyPipes := true
 	for i, watch := range set {
@@ -156,7 +156,7 @@ func (e end) concern(p *process) int {
 }
 
 // allSockets lists a process's sockets, those of most concern first.
-func (q *inquiry) allSockets(p *process) []Member {
+func (q *investigation) allSockets(p *process) []Member {
 	var set []proc.Watch
 	for fd, link := range q.descriptors(p.pid) {
 		if _, ok := sockets.Inode(link); ok {

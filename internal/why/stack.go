@@ -24,7 +24,7 @@ type stack struct {
 //
 // Naming a frame can mean reading hundreds of megabytes of DWARF, which cannot be interrupted. So
 // the work runs on the side, and is abandoned while there is still time to follow the chain.
-func (q *inquiry) readStacks(p *process, threads []*Thread) {
+func (q *investigation) readStacks(p *process, threads []*Thread) {
 	if p.image.memory == nil || q.unwinder == nil {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
-func (q *inquiry) report(deadlocks [][]int) *Report {
+func (q *investigation) report(deadlocks [][]int) *Report {
 	p := q.target
 	settled := map[*Thread]bool{}
 	for t := range q.everyThread {
@@ -50,7 +50,7 @@ func (q *inquiry) report(deadlocks [][]int) *Report {
 }
 
 // advise says how to learn more about the threads along the chain of the verdict.
-func (q *inquiry) advise(lead *Thread) {
+func (q *investigation) advise(lead *Thread) {
 	for _, t := range append([]*Thread{lead}, lead.chain()...) {
 		if t.State == Spinning && !t.first.stat.Kernel {
 			q.note("A running thread's stack cannot be read from outside. To see where thread %d is: ringtoll profile -p %d -d 5s", t.TID, t.PID)
@@ -66,7 +66,7 @@ func (q *inquiry) advise(lead *Thread) {
 }
 
 // summary builds the verdict around the most telling thread.
-func (q *inquiry) summary(threads []*Thread) string {
+func (q *investigation) summary(threads []*Thread) string {
 	p, lead := q.target, threads[0]
 	subject := fmt.Sprintf("%s (pid %d)", p.name, p.pid)
 	if p.stat.Kernel {

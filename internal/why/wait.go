@@ -16,7 +16,7 @@ import (
 )
 
 // describe says what a thread waited for at the first look.
-func (q *inquiry) describe(t *Thread) Wait {
+func (q *investigation) describe(t *Thread) Wait {
 	t.Syscall = ""
 	if t.first.callErr == nil && t.first.call.Number >= 0 {
 		t.Syscall = abi.Name(t.process.image.abi(), t.first.call.Number)
@@ -42,7 +42,7 @@ func (q *inquiry) describe(t *Thread) Wait {
 }
 
 // inCall decodes the thread's syscall.
-func (q *inquiry) inCall(t *Thread) Wait {
+func (q *investigation) inCall(t *Thread) Wait {
 	name, args := q.plainCall(t)
 	p, fd := t.process, int(int32(args[0]))
 	switch name {
@@ -114,7 +114,7 @@ var socketCalls = map[uint64]string{
 }
 
 // plainCall sees through the calls that stand for another.
-func (q *inquiry) plainCall(t *Thread) (name string, args [6]uint64) {
+func (q *investigation) plainCall(t *Thread) (name string, args [6]uint64) {
 	name, args = abi.BaseName(t.Syscall), t.first.call.Args
 	switch name {
 	case "socketcall":
@@ -152,7 +152,7 @@ func asleep(t *Thread, address uint64) Wait {
 	return wait
 }
 
-func (q *inquiry) inOtherCall(t *Thread, name string, args [6]uint64) Wait {
+func (q *investigation) inOtherCall(t *Thread, name string, args [6]uint64) Wait {
 	wait := Wait{Kind: kindKernel, state: Blocked, urgency: patient}
 	t.WaitPoint = t.dir(q.fs).WaitPoint()
 	if at := abi.OperandsOf(name); at.Path >= 0 {

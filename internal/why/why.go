@@ -32,7 +32,7 @@ const (
 	maxChain           = 16
 )
 
-// Options adjust an inquiry.
+// Options adjust an investigation.
 type Options struct {
 	// TimeLimit is when to stop reading stacks and searching other processes, and say so.
 	TimeLimit time.Duration
@@ -42,8 +42,8 @@ type Options struct {
 	DebugDirs []string
 }
 
-// inquiry is the state of one call of Explain.
-type inquiry struct {
+// investigation is the state of one call of Explain.
+type investigation struct {
 	Options
 	fs       proc.FS
 	deadline time.Time
@@ -69,14 +69,14 @@ func Explain(pid int, options Options) (*Report, error) {
 	return q.secondLook()
 }
 
-func newInquiry(fs proc.FS, options Options) *inquiry {
-	return &inquiry{
+func newInquiry(fs proc.FS, options Options) *investigation {
+	return &investigation{
 		Options: options, fs: fs, deadline: time.Now().Add(options.TimeLimit),
 		processes: map[int]*process{}, host: newHost(), unwinder: stacks.New(stacks.Options{DebugDirs: options.DebugDirs}),
 	}
 }
 
-func (q *inquiry) firstLook(pid int) error {
+func (q *investigation) firstLook(pid int) error {
 	status, err := q.fs.Process(pid).Status()
 	if err != nil {
 		return unreadable(q.fs, pid, err)
@@ -91,7 +91,7 @@ func (q *inquiry) firstLook(pid int) error {
 	return nil
 }
 
-func (q *inquiry) secondLook() (*Report, error) {
+func (q *investigation) secondLook() (*Report, error) {
 	for _, p := range q.loaded {
 		p.lookAgain(q.fs)
 	}
@@ -104,7 +104,7 @@ func (q *inquiry) secondLook() (*Report, error) {
 
 // follow loads the processes that p waits for, depth first so that the limits cut off the chains
 // that matter least.
-func (q *inquiry) follow(p *process) {
+func (q *investigation) follow(p *process) {
 	for _, t := range mostTellingFirst(p.threads) {
 		if t.State == Idle && p != q.target && len(p.threads) > 1 {
 			continue
@@ -127,7 +127,7 @@ func (q *inquiry) follow(p *process) {
 	}
 }
 
-func (q *inquiry) close() {
+func (q *investigation) close() {
 	if q.unwinder != nil {
 		q.unwinder.Close()
 	}
@@ -137,14 +137,14 @@ func (q *inquiry) close() {
 }
 
 // note adds a line to the report, once.
-func (q *inquiry) note(format string, args ...any) {
+func (q *investigation) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(q.notes, text) {
 		q.notes = append(q.notes, text)
 	}
 }
 
 // outOfTime reports whether the time limit has passed, and if so notes what that has cost.
-func (q *inquiry) outOfTime(consequence string) bool {
+func (q *investigation) outOfTime(consequence string) bool {
 	if time.Now().Before(q.deadline) {
 		return false
 	}

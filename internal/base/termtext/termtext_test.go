@@ -33,3 +33,13 @@ func TestShellWordsSurviveAShell(t *testing.T) {
 		}
 	}
 }
+
+func TestWrapKeepsUnitsAndCommandsWhole(t *testing.T) {
+	filler := strings.Repeat("x", PageWidth-len("Fix: ")-len(" 12"))
+	for _, tail := range []string{"12 ms", "`a b c`"} {
+		want := "Fix: " + filler + "\n     " + tail + "\n"
+		if got := Paragraph("Fix: ", filler+" "+tail); got != want {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -1,4 +1,4 @@
-// Package units writes numbers the way that people read them.
+// Package units writes numbers the way that people read them, and reads them as people write them.
 package units
 
 import (

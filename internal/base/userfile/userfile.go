@@ -2,14 +2,14 @@
 package userfile
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 )
@@ -56,18 +56,7 @@ func tooLarge(limit int64) error {
 
 // Text returns data as UTF-8 without a byte order mark. Windows tools save UTF-16 with one.
 func Text(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\ufeff"))
-	}
-	words := make([]uint16, len(data)/2-1)
-	for i := range words {
-		words[i] = order.Uint16(data[2+2*i:])
-	}
-	return []byte(string(utf16.Decode(words)))
+	// The decoders replace what they cannot read, and never fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text
 }

@@ -1,15 +1,19 @@
 package proc
 
 import (
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Cgroup is a directory of one hierarchy, of either version.
 type Cgroup struct {
-	Dir   string
-	mount string
+	Dir string
+	// Controller is that of a hierarchy of version 1, and empty for version 2.
+	Controller string
+	mount      string
 }
 
 // Cgroups returns the task's cgroups that can freeze or throttle it: that of version 2, and
@@ -17,10 +21,36 @@ type Cgroup struct {
 func (fs FS) Cgroups(task Dir) []Cgroup {
 	memberships, _ := read(task.Path("cgroup"))
 	mounts, _ := read(string(fs) + "/self/mountinfo")
-	return findCgroups(memberships, mounts)
+	return FindCgroups(memberships, mounts)
 }
 
-func findCgroups(memberships, mounts string) []Cgroup {
+// CgroupAt returns the cgroup of version 2 at a path as /proc/PID/cgroup prints it.
+func (fs FS) CgroupAt(path string) (Cgroup, bool) {
+	mounts, _ := read(string(fs) + "/self/mountinfo")
+	return locate(mounts, "", path)
+}
+
+// CgroupMount returns where version 2 is mounted, or "".
+func (fs FS) CgroupMount() string {
+	mounts, _ := read(string(fs) + "/self/mountinfo")
+	for mount := range cgroupMounts(mounts, "") {
+		return mount.point
+	}
+	return ""
+}
+
+// ForCPU picks the one among a task's cgroups that its CPU quota is set on or above.
+func ForCPU(groups []Cgroup) (Cgroup, bool) {
+	for _, controller := range []string{"cpu", ""} {
+		if i := slices.IndexFunc(groups, func(g Cgroup) bool { return g.Controller == controller }); i >= 0 {
+			return groups[i], true
+		}
+	}
+	return Cgroup{}, false
+}
+
+// FindCgroups is FS.Cgroups, from the texts of a task's cgroup file and of mountinfo.
+func FindCgroups(memberships, mounts string) []Cgroup {
 	var groups []Cgroup
 	for line := range strings.Lines(memberships) {
 		f := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
@@ -44,19 +74,33 @@ func locate(mounts, controller, path string) (Cgroup, bool) {
 	if strings.HasPrefix(path, "/..") { // outside our cgroup namespace
 		return Cgroup{}, false
 	}
-	for line := range strings.Lines(mounts) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, source := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(source) < 3 {
-			continue
-		}
-		matches := controller == "" && source[0] == "cgroup2" ||
-			source[0] == "cgroup" && slices.Contains(strings.Split(source[2], ","), controller)
-		if inside, err := filepath.Rel(mount[3], path); matches && err == nil && filepath.IsLocal(inside) {
-			return Cgroup{filepath.Join(mount[4], inside), mount[4]}, true
+	for mount := range cgroupMounts(mounts, controller) {
+		// In a container, the mount's root may be the container's own cgroup.
+		if inside, err := filepath.Rel(mount.root, path); err == nil && filepath.IsLocal(inside) {
+			return Cgroup{filepath.Join(mount.point, inside), controller, mount.point}, true
 		}
 	}
 	return Cgroup{}, false
+}
+
+// A cgroupMount shows a hierarchy from its cgroup root downward, at a point in the file system.
+type cgroupMount struct{ root, point string }
+
+func cgroupMounts(mounts, controller string) iter.Seq[cgroupMount] {
+	return func(yield func(cgroupMount) bool) {
+		for line := range strings.Lines(mounts) {
+			before, after, _ := strings.Cut(line, " - ")
+			mount, source := strings.Fields(before), strings.Fields(after)
+			if len(mount) < 5 || len(source) < 3 {
+				continue
+			}
+			matches := controller == "" && source[0] == "cgroup2" ||
+				source[0] == "cgroup" && slices.Contains(strings.Split(source[2], ","), controller)
+			if matches && !yield(cgroupMount{mount[3], filepath.Clean(mount[4])}) {
+				return
+			}
+		}
+	}
 }
 
 // Lineage returns g and its visible ancestors, innermost first.
@@ -85,6 +129,16 @@ func (g Cgroup) Freezer() (file, thaw string) {
 func (g Cgroup) Throttlings() uint64 {
 	text, _ := read(g.Dir + "/cpu.stat")
 	return unsigned(field(text, "nr_throttled"), 10)
+}
+
+// Throttled returns for how long g's own quota has held it back, and false if it has no CPU controller.
+func (g Cgroup) Throttled() (time.Duration, bool) {
+	text, _ := read(g.Dir + "/cpu.stat")
+	if us := field(text, "throttled_usec"); us != "" {
+		return time.Duration(integer(us)) * time.Microsecond, true
+	}
+	ns := field(text, "throttled_time")
+	return time.Duration(integer(ns)), ns != ""
 }
 
 // Quota returns how many CPUs' worth of time g may use, or 0 if it has no limit.

@@ -34,6 +34,9 @@ func (fs FS) PIDs() ([]int, error) { return numbersIn(string(fs)) }
 // Thread returns the directory of one of a process's threads.
 func (d Dir) Thread(tid int) Dir { return Dir(d.Path("task/" + strconv.Itoa(tid))) }
 
+// Task returns the directory of a thread whose process is not known.
+func (fs FS) Task(tid int) Dir { return fs.Process(tid).Thread(tid) }
+
 // TIDs lists a process's threads in rising order.
 func (d Dir) TIDs() ([]int, error) { return numbersIn(d.Path("task")) }
 
@@ -46,15 +49,24 @@ func (d Dir) Namespace(kind string) string {
 	return link
 }
 
+// Arguments returns a process's command line, or the title that it has put in its place.
+func (d Dir) Arguments() []string {
+	text, _ := read(d.Path("cmdline"))
+	return strings.Split(strings.TrimRight(text, "\x00"), "\x00")
+}
+
+// IsOurs reports whether fs numbers processes as the caller's PID namespace does. After
+// `unshare --pid` without a new mount, it does not.
+func (fs FS) IsOurs() bool {
+	status, err := Dir(fs + "/self").Status()
+	return err == nil && len(status.ProcessIDs) == 1 && status.Process == os.Getpid()
+}
+
 // Children lists the processes that a thread started and has not reaped. It fails on a kernel
 // without CONFIG_PROC_CHILDREN.
 func (d Dir) Children() ([]int, error) {
 	text, err := read(d.Path("children"))
-	var pids []int
-	for word := range strings.FieldsSeq(text) {
-		pids = append(pids, integer(word))
-	}
-	return pids, err
+	return integers(text), err
 }
 
 func numbersIn(path string) ([]int, error) {
@@ -138,6 +150,13 @@ func field(text, key string) string {
 func integer(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n
+}
+
+func integers(text string) (numbers []int) {
+	for word := range strings.FieldsSeq(text) {
+		numbers = append(numbers, integer(word))
+	}
+	return numbers
 }
 
 func unsigned(text string, base int) uint64 {

@@ -15,11 +15,13 @@ const Tick = 10 * time.Millisecond
 type Stat struct {
 	Name string
 	// State is R, S, D, T (stopped), t (traced), Z, X (dead), I (idle kernel thread) or P (parked).
-	State            byte
-	Parent           int
-	Kernel           bool
-	UserTime, System time.Duration
-	// Started tells a task from a later one with the same id.
+	State                    byte
+	Parent                   int
+	Kernel                   bool
+	UserTime, System         time.Duration
+	MinorFaults, MajorFaults int64
+	Threads                  int
+	// Started is in ticks since boot. It tells a task from a later one with the same id.
 	Started uint64
 	// CPU is where the task last ran.
 	CPU int
@@ -31,31 +33,44 @@ func (d Dir) Stat() (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	return parseStat(text)
+	return ParseStat(text)
 }
 
-func parseStat(text string) (Stat, error) {
+// Zombie is false for a process whose first thread has ended while others run on.
+func (s Stat) Zombie() bool { return s.State == 'Z' && s.Threads <= 1 }
+
+// ParseStat reads the text of a stat file.
+func ParseStat(text string) (Stat, error) {
 	// The name may itself hold brackets and spaces.
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	f := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(f) < 37 {
+	// The fields' places after the name: see proc_pid_stat(5).
+	const state, parent, flags, minor, major, user, system, threads, started, cpu = 0, 1, 6, 7, 9, 11, 12, 17, 19, 36
+	if open < 0 || end < open || len(f) <= cpu {
 		return Stat{}, errors.New("malformed stat file")
 	}
 	const kernelThread = 0x00200000
 	return Stat{
-		Name: text[open+1 : end], State: f[0][0], Parent: integer(f[1]),
-		Kernel:   unsigned(f[6], 10)&kernelThread != 0,
-		UserTime: time.Duration(integer(f[11])) * Tick, System: time.Duration(integer(f[12])) * Tick,
-		Started: unsigned(f[19], 10), CPU: integer(f[36]),
+		Name: text[open+1 : end], State: f[state][0], Parent: integer(f[parent]),
+		Kernel:   unsigned(f[flags], 10)&kernelThread != 0,
+		UserTime: time.Duration(integer(f[user])) * Tick, System: time.Duration(integer(f[system])) * Tick,
+		MinorFaults: int64(integer(f[minor])), MajorFaults: int64(integer(f[major])), Threads: integer(f[threads]),
+		Started: unsigned(f[started], 10), CPU: integer(f[cpu]),
 	}, nil
 }
 
 // Status is what the status file adds to Stat. In a signal set, bit 0 is signal 1.
 type Status struct {
-	Process, Tracer int
-	// IDs are the task's id in each PID namespace, from ours down to its own.
-	IDs     []int
-	Pending uint64
+	Process, Parent, Tracer int
+	// IDs are the task's id in each PID namespace, from ours down to its own, and ProcessIDs its process's.
+	IDs, ProcessIDs []int
+	// UID, GID and Groups are those that its access to files is checked by.
+	UID, GID                 int
+	Groups                   []int
+	Capabilities             uint64
+	Pending, Ignored, Caught uint64
+	SeccompFilters           int
+	Dead                     bool
 }
 
 // IDAtDepth returns the task's id in the PID namespace that lies depth levels below ours, or 0.
@@ -73,14 +88,21 @@ func (d Dir) Status() (Status, error) {
 }
 
 func parseStatus(text string) Status {
-	var ids []int
-	for id := range strings.FieldsSeq(cmp.Or(field(text, "NSpid"), field(text, "Pid"))) {
-		ids = append(ids, integer(id))
+	// The last of four ids is the one for files.
+	last := func(key string) int {
+		ids := append([]int{-1}, integers(field(text, key))...)
+		return ids[len(ids)-1]
 	}
 	return Status{
-		Process: integer(field(text, "Tgid")), Tracer: integer(field(text, "TracerPid")),
-		IDs:     ids,
-		Pending: unsigned(field(text, "SigPnd"), 16) | unsigned(field(text, "ShdPnd"), 16),
+		Process: integer(field(text, "Tgid")), Parent: integer(field(text, "PPid")), Tracer: integer(field(text, "TracerPid")),
+		IDs:        integers(cmp.Or(field(text, "NSpid"), field(text, "Pid"))),
+		ProcessIDs: integers(cmp.Or(field(text, "NStgid"), field(text, "Tgid"))),
+		UID:        last("Uid"), GID: last("Gid"), Groups: integers(field(text, "Groups")),
+		Capabilities: unsigned(field(text, "CapEff"), 16),
+		Pending:      unsigned(field(text, "SigPnd"), 16) | unsigned(field(text, "ShdPnd"), 16),
+		Ignored:      unsigned(field(text, "SigIgn"), 16), Caught: unsigned(field(text, "SigCgt"), 16),
+		SeccompFilters: integer(field(text, "Seccomp_filters")),
+		Dead:           strings.IndexAny(field(text, "State"), "ZX") == 0,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -69,8 +70,14 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("accepted %+v", s)
 			}
 		}
-		parseTable(Unix, string(data))
-		parseReply(TCP, data)
-		parseReply(Unix, data)
+		if found := parseTable(Unix, string(data)); len(found) > strings.Count(string(data), "\n")+1 {
+			t.Errorf("%d sockets in fewer lines", len(found))
+		}
+		if s, ok := parseReply(TCP, data); ok && (!s.Local.IsValid() || !s.Remote.IsValid()) {
+			t.Errorf("accepted %+v", s)
+		}
+		if s, ok := parseReply(Unix, data); ok && len(data) < unixReplySize {
+			t.Errorf("accepted %+v", s)
+		}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func audit(e *exam) Check {
+func audit(e *inspection) Check {
 	option, _ := e.bootOption("audit")
 	daemon := e.Exists("/run/auditd.pid")
 	var found string

@@ -12,7 +12,7 @@ import (
 
 // The name of a clocksource does not tell whether the vDSO works: kvm-clock and xen have it only
 // when the host marks the TSC stable. So the verdict rests on what a reading was seen to do.
-func clocksource(e *exam) Check {
+func clocksource(e *inspection) Check {
 	current := cmp.Or(e.Text(host.ClocksourceDir+"current_clocksource"), "unknown")
 	cost := e.measured("A reading costs %s, and an empty syscall %s.", "clock/vdso", "syscall/getppid")
 	entersKernel, seen := e.clockEntersKernel()
@@ -48,7 +48,7 @@ func clocksource(e *exam) Check {
 	return c
 }
 
-func (e *exam) clockEntersKernel() (enters, seen bool) {
+func (e *inspection) clockEntersKernel() (enters, seen bool) {
 	if e.Prices == nil {
 		return false, false
 	}

@@ -52,8 +52,8 @@ type Subject struct {
 	CPUs host.CPUs
 }
 
-// An exam is what the checks look at.
-type exam struct {
+// An inspection is what the checks look at.
+type inspection struct {
 	host.Tree
 	Observations
 	pid  int
@@ -64,7 +64,7 @@ type exam struct {
 
 var checks = []struct {
 	name string
-	run  func(*exam) Check
+	run  func(*inspection) Check
 }{
 	{"clocksource", clocksource},
 	{"kpti", kpti},
@@ -92,7 +92,7 @@ var checks = []struct {
 // Examine runs every check.
 func Examine(tree host.Tree, subject Subject, seen Observations) *Report {
 	report := &Report{Host: tree.Describe(), PID: subject.PID}
-	e := &exam{Tree: tree, Observations: seen, pid: subject.PID}
+	e := &inspection{Tree: tree, Observations: seen, pid: subject.PID}
 	e.cpus, report.Why, e.unfit = hotCPUs(tree, subject)
 	report.CPUs = e.cpus
 	for _, check := range checks {
@@ -139,14 +139,14 @@ func union(a, b host.CPUs) host.CPUs {
 }
 
 // proc returns the path of one of the subject's files, or of ringtoll's own without a subject.
-func (e *exam) proc(file string) string {
+func (e *inspection) proc(file string) string {
 	if e.pid == 0 {
 		return "/proc/self/" + file
 	}
 	return "/proc/" + strconv.Itoa(e.pid) + "/" + file
 }
 
-func (e *exam) who() string {
+func (e *inspection) who() string {
 	if e.pid == 0 {
 		return "this process"
 	}
@@ -154,7 +154,7 @@ func (e *exam) who() string {
 }
 
 // bootOption returns the last value of a kernel option, which is the one that counts.
-func (e *exam) bootOption(name string) (value string, found bool) {
+func (e *inspection) bootOption(name string) (value string, found bool) {
 	for _, word := range strings.Fields(e.Text("/proc/cmdline")) {
 		if word == "--" { // the rest is for init
 			break
@@ -168,7 +168,7 @@ func (e *exam) bootOption(name string) (value string, found bool) {
 }
 
 // price returns a row's measured price.
-func (e *exam) price(row string) (float64, bool) {
+func (e *inspection) price(row string) (float64, bool) {
 	if e.Prices == nil {
 		return 0, false
 	}
@@ -177,7 +177,7 @@ func (e *exam) price(row string) (float64, bool) {
 }
 
 // measured fills a sentence with the prices of rows, or is empty if one is missing.
-func (e *exam) measured(format string, rows ...string) string {
+func (e *inspection) measured(format string, rows ...string) string {
 	var prices []any
 	for _, row := range rows {
 		ns, ok := e.price(row)

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-func ioUring(e *exam) Check {
+func ioUring(e *inspection) Check {
 	const risk = "io_uring is a large attack surface, and its operations bypass per-call seccomp rules."
 	disabled, _ := e.Int("/proc/sys/kernel/io_uring_disabled")
 	if e.IOUring == nil {
@@ -36,7 +36,7 @@ func ioUring(e *exam) Check {
 	return c
 }
 
-func backendEBPF(e *exam) Check {
+func backendEBPF(e *inspection) Check {
 	if e.EBPF == nil {
 		return Check{Status: OK, Found: "The eBPF backend works."}
 	}
@@ -53,7 +53,7 @@ func backendEBPF(e *exam) Check {
 	return c
 }
 
-func backendPtrace(e *exam) Check {
+func backendPtrace(e *inspection) Check {
 	const capSysPtrace = 19
 	var capabilities uint64
 	_, _ = fmt.Sscanf(e.Field("/proc/self/status", "CapEff"), "%x", &capabilities) // else none

@@ -10,7 +10,7 @@ import (
 // cpuTicks is the time of some CPUs since boot, from /proc/stat.
 type cpuTicks struct{ busy, softirq, steal float64 }
 
-func (e *exam) ticks() (sum cpuTicks) {
+func (e *inspection) ticks() (sum cpuTicks) {
 	const idle, iowait, softirq, steal = 3, 4, 6, 7
 	for line := range strings.Lines(e.Text("/proc/stat")) {
 		label, columns, _ := strings.Cut(line, " ")
@@ -33,7 +33,7 @@ func (e *exam) ticks() (sum cpuTicks) {
 	return sum
 }
 
-func hypervisor(e *exam) Check {
+func hypervisor(e *inspection) Check {
 	name, ticks := e.Describe().Hypervisor, e.ticks()
 	if name == "" && ticks.steal == 0 {
 		return Check{Status: OK, Found: "There is no sign of a hypervisor."}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/machine/host"
 )
 
@@ -53,7 +54,7 @@ type deviceIRQ struct {
 }
 
 // routedIRQs returns the device interrupts that go to the hot CPUs, busiest first.
-func (e *exam) routedIRQs() (routed []deviceIRQ) {
+func (e *inspection) routedIRQs() (routed []deviceIRQ) {
 	before := parseCounters(e.Interrupts[0], e.cpus)
 	for label, now := range parseCounters(e.Interrupts[1], e.cpus) {
 		number, err := strconv.Atoi(label)
@@ -76,7 +77,7 @@ func (e *exam) routedIRQs() (routed []deviceIRQ) {
 	return routed
 }
 
-func irqs(e *exam) Check {
+func irqs(e *inspection) Check {
 	if e.Interrupts[1] == "" || e.Window <= 0 {
 		return cannotTell("/proc/interrupts is empty or hidden here.")
 	}
@@ -118,24 +119,22 @@ func irqs(e *exam) Check {
 }
 
 // ksoftirqdTime returns how long the hot CPUs' ksoftirqd threads have run since boot.
-func (e *exam) ksoftirqdTime() (ns float64, visible bool) {
+func (e *inspection) ksoftirqdTime() (ns float64, visible bool) {
 	if e.Text("/proc/2/comm") != "kthreadd" { // as in a container
 		return 0, false
 	}
 	for _, pid := range strings.Fields(e.Text("/proc/2/task/2/children")) {
 		number, found := strings.CutPrefix(e.Text("/proc/"+pid+"/comm"), "ksoftirqd/")
 		cpu, _ := strconv.Atoi(number)
-		stat := strings.Fields(e.Text("/proc/" + pid + "/stat"))
-		const systemTime, tickNS = 14, 1e7
-		if found && e.cpus.Has(cpu) && len(stat) > systemTime {
-			ticks, _ := strconv.ParseUint(stat[systemTime], 10, 64)
-			ns, visible = ns+float64(ticks)*tickNS, true
+		stat, err := proc.ParseStat(e.Text("/proc/" + pid + "/stat"))
+		if found && e.cpus.Has(cpu) && err == nil {
+			ns, visible = ns+float64(stat.System), true
 		}
 	}
 	return ns, visible
 }
 
-func ksoftirqd(e *exam) Check {
+func ksoftirqd(e *inspection) Check {
 	counters := parseCounters(e.Text("/proc/softirqs"), e.cpus)
 	if len(counters) == 0 {
 		return cannotTell("/proc/softirqs is empty or hidden here.")
@@ -165,7 +164,7 @@ func ksoftirqd(e *exam) Check {
 	return c
 }
 
-func softirqBudget(e *exam) Check {
+func softirqBudget(e *inspection) Check {
 	var packets, dropped, squeezed int64
 	table := e.Text("/proc/net/softnet_stat")
 	if table == "" {

@@ -14,7 +14,7 @@ func isolatedCPUs(tree host.Tree) host.CPUs {
 
 // setApart judges one of the three boot options that set CPUs apart. have is where it is in
 // force, and c says what going without costs.
-func (e *exam) setApart(option string, have host.CPUs, c Check) Check {
+func (e *inspection) setApart(option string, have host.CPUs, c Check) Check {
 	missing := e.cpus.Without(have...)
 	if len(missing) == 0 {
 		return Check{Status: OK, Found: fmt.Sprintf("In force on %s.", cpuNames(have))}
@@ -35,7 +35,7 @@ func (e *exam) setApart(option string, have host.CPUs, c Check) Check {
 	return c
 }
 
-func isolcpus(e *exam) Check {
+func isolcpus(e *inspection) Check {
 	return e.setApart("isolcpus=managed_irq,domain,", isolatedCPUs(e.Tree), Check{
 		Cost:     "The scheduler may put any task there, and the hot thread then waits out a time slice.",
 		Change:   "Without a reboot, make a cgroup v2 cpuset of them and write `isolated` to its cpuset.cpus.partition.",
@@ -43,7 +43,7 @@ func isolcpus(e *exam) Check {
 	})
 }
 
-func nohzFull(e *exam) Check {
+func nohzFull(e *inspection) Check {
 	c := Check{
 		Cost:     sentences("The timer tick interrupts a busy thread", e.tickRate()+"."),
 		TradeOff: "Every syscall and fault there gets dearer, as the kernel must note each entry and exit. The tick stops only while a single task is runnable.",
@@ -54,7 +54,7 @@ func nohzFull(e *exam) Check {
 	return e.setApart("nohz_full=", e.CPUs(host.CPUDir+"nohz_full"), c)
 }
 
-func (e *exam) tickRate() string {
+func (e *inspection) tickRate() string {
 	for line := range strings.Lines(e.KernelConfig()) {
 		if hz, ok := strings.CutPrefix(line, "CONFIG_HZ="); ok {
 			return strings.TrimSpace(hz) + " times a second"
@@ -63,7 +63,7 @@ func (e *exam) tickRate() string {
 	return "100 to 1,000 times a second"
 }
 
-func rcuNocbs(e *exam) Check {
+func rcuNocbs(e *inspection) Check {
 	c := Check{
 		Cost:     "RCU callbacks that the thread's own calls queue, as closing a file does, run later on the same CPU, in bursts.",
 		TradeOff: "The callbacks move to kernel threads on the other CPUs, and memory is freed a little later.",
@@ -86,7 +86,7 @@ func rcuNocbs(e *exam) Check {
 	return e.setApart("rcu_nocbs=", have, c)
 }
 
-func smt(e *exam) Check {
+func smt(e *inspection) Check {
 	var siblings host.CPUs
 	for _, cpu := range e.cpus {
 		siblings = union(siblings, e.Siblings(cpu))
@@ -113,7 +113,7 @@ func smt(e *exam) Check {
 	return c
 }
 
-func governor(e *exam) Check {
+func governor(e *inspection) Check {
 	var slow host.CPUs
 	var name string
 	known := false

@@ -16,7 +16,7 @@ func selected(choices string) string {
 	return word
 }
 
-func hugePages(e *exam) Check {
+func hugePages(e *inspection) Check {
 	mode, defrag := selected(e.Text(thpDir+"enabled")), selected(e.Text(thpDir+"defrag"))
 	reserved, _ := e.IntField("/proc/meminfo", "HugePages_Total")
 	free, _ := e.IntField("/proc/meminfo", "HugePages_Free")
@@ -53,7 +53,7 @@ func hugePages(e *exam) Check {
 	return c
 }
 
-func signalStack(e *exam) Check {
+func signalStack(e *inspection) Check {
 	const oldMinimum, oldDefault = 2048, 8192 // MINSIGSTKSZ and SIGSTKSZ on x86, before glibc 2.34
 	if e.SignalStack == 0 {
 		return cannotTell("The kernel does not give AT_MINSIGSTKSZ, which on x86 came with Linux 5.14.")

@@ -9,7 +9,7 @@ import (
 
 const vulnerabilities = host.CPUDir + "vulnerabilities/"
 
-func kpti(e *exam) Check {
+func kpti(e *inspection) Check {
 	meltdown := e.Text(vulnerabilities + "meltdown")
 	x86 := e.Field("/proc/cpuinfo", "flags") != ""
 	if meltdown == "" && !x86 {
@@ -52,7 +52,7 @@ func kpti(e *exam) Check {
 	return c
 }
 
-func (e *exam) emptyCall() string {
+func (e *inspection) emptyCall() string {
 	return e.measured("An empty call costs %s here.", "syscall/getppid")
 }
 
@@ -80,7 +80,7 @@ func crossingWork(states []string) string {
 	return "At every syscall the kernel " + strings.Join(work, "; ") + "."
 }
 
-func mitigations(e *exam) Check {
+func mitigations(e *inspection) Check {
 	names := e.Names(vulnerabilities)
 	if len(names) == 0 {
 		return cannotTell("The kernel does not list its mitigations.")

@@ -56,7 +56,7 @@ func Run(ctx context.Context, subject Subject, ebpf func() error) (*Report, erro
 
 	options := bench.Quick("clock/vdso", "syscall/getppid", "fault/anon", "fault/huge")
 	options.Samples, options.Time = 3, 2*time.Millisecond
-	e := &exam{Tree: tree, pid: subject.PID}
+	e := &inspection{Tree: tree, pid: subject.PID}
 	if filters, _, _ := e.seccompFilters(); filters > 0 {
 		options.Names = append(options.Names, "syscall/seccomp-*")
 	}

@@ -2,16 +2,15 @@ package doctor
 
 import (
 	"fmt"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
-func timeSlice(e *exam) Check {
+func timeSlice(e *inspection) Check {
 	ns, ok := e.IntField(e.proc("sched"), "se.slice")
 	found := "The time slice of " + e.who()
 	if !ok || e.pid == 0 {
@@ -48,34 +47,7 @@ type quota struct {
 	throttledNS        int64
 }
 
-// cpuCgroup finds the subject's cgroup for the cpu controller, and the top of its hierarchy.
-func (e *exam) cpuCgroup() (dir, top string, v1 bool) {
-	var group string
-	for line := range strings.Lines(e.Text(e.proc("cgroup"))) {
-		if parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(parts) == 3 {
-			if slices.Contains(strings.Split(parts[1], ","), "cpu") {
-				group, v1 = parts[2], true
-			} else if parts[1] == "" && !v1 {
-				group = parts[2]
-			}
-		}
-	}
-	for line := range strings.Lines(e.Text("/proc/self/mountinfo")) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, fs := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(fs) < 3 || !strings.HasPrefix(group, "/") || strings.HasPrefix(group, "/..") {
-			continue
-		}
-		// In a container, the mount's root may be the container's own cgroup.
-		below, inside := strings.CutPrefix(group+"/", strings.TrimSuffix(mount[3], "/")+"/")
-		if inside && (v1 && fs[0] == "cgroup" && slices.Contains(strings.Split(fs[2], ","), "cpu") || !v1 && fs[0] == "cgroup2") {
-			return path.Join(mount[4], below), path.Clean(mount[4]), v1
-		}
-	}
-	return "", "", v1
-}
-
-func (e *exam) quota(dir string, v1 bool) quota {
+func (e *inspection) quota(dir string, v1 bool) quota {
 	q := quota{dir: dir, v1: v1}
 	stat := dir + "/cpu.stat"
 	q.periods, _ = e.IntField(stat, "nr_periods")
@@ -96,20 +68,18 @@ func (e *exam) quota(dir string, v1 bool) quota {
 
 func (q quota) cpus() float64 { return float64(q.limitUS) / float64(q.periodUS) }
 
-func throttling(e *exam) Check {
-	dir, top, v1 := e.cpuCgroup()
-	if dir == "" {
+func throttling(e *inspection) Check {
+	group, found := proc.ForCPU(proc.FindCgroups(e.Text(e.proc("cgroup")), e.Text("/proc/self/mountinfo")))
+	v1 := group.Controller != ""
+	if !found {
 		return cannotTell("The cgroup of " + e.who() + " is not mounted here.")
 	}
 	// Any ancestor's quota applies too. The one that has throttled most is the one to change.
 	var worst *quota
-	for ; ; dir = path.Dir(dir) {
-		q := e.quota(dir, v1)
+	for _, above := range group.Lineage() {
+		q := e.quota(above.Dir, v1)
 		if q.limitUS > 0 && q.periodUS > 0 && (worst == nil || q.throttled > worst.throttled || q.throttled == worst.throttled && q.cpus() < worst.cpus()) {
 			worst = &q
-		}
-		if len(dir) <= len(top) {
-			break
 		}
 	}
 	if worst == nil {

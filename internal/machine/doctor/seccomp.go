@@ -7,7 +7,7 @@ import (
 )
 
 // seccompFilters returns the most filters on any of the subject's threads: each has its own.
-func (e *exam) seccompFilters() (filters int64, ssbd, known bool) {
+func (e *inspection) seccompFilters() (filters int64, ssbd, known bool) {
 	paths := []string{e.proc("status")}
 	for _, tid := range e.Names(e.proc("task")) {
 		paths = append(paths, e.proc("task/"+tid+"/status"))
@@ -24,7 +24,7 @@ func (e *exam) seccompFilters() (filters int64, ssbd, known bool) {
 	return filters, ssbd, known
 }
 
-func seccomp(e *exam) Check {
+func seccomp(e *inspection) Check {
 	filters, ssbd, known := e.seccompFilters()
 	if !known {
 		return cannotTell("The status of " + e.who() + " says nothing of seccomp.")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -12,8 +11,7 @@ import (
 )
 
 const (
-	pageWidth = 100
-	indent    = len("unknown ") + len("softirq-budget ")
+	indent = len("unknown ") + len("softirq-budget ")
 )
 
 var colours = map[Status]string{OK: "\x1b[32m", Note: "\x1b[36m", Warn: "\x1b[1;33m", Unknown: "\x1b[2m"}
@@ -52,31 +50,7 @@ func (r *Report) WriteText(w io.Writer, colour bool) error {
 	return err
 }
 
-// wrap breaks text to fit beside the labels. A command in backticks stays whole, to be pasted.
+// wrap breaks text to fit beside the labels.
 func wrap(text string) string {
-	var words []string
-	quoted := false
-	for _, word := range strings.Split(termtext.Text(text), " ") {
-		if quoted {
-			words[len(words)-1] += " " + word
-		} else {
-			words = append(words, word)
-		}
-		quoted = quoted != (strings.Count(word, "`")%2 == 1)
-	}
-	var b strings.Builder
-	column := indent
-	for i, word := range words {
-		width := utf8.RuneCountInString(word)
-		if i > 0 && column+1+width > pageWidth {
-			b.WriteString("\n" + strings.Repeat(" ", indent))
-			column = indent
-		} else if i > 0 {
-			b.WriteByte(' ')
-			column++
-		}
-		b.WriteString(word)
-		column += width
-	}
-	return b.String()
+	return strings.TrimSpace(termtext.Paragraph(strings.Repeat(" ", indent), text))
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -43,9 +42,6 @@ var spellings = map[Unit]struct {
 // Placeholder is what stands for such a value in a usage line.
 func (u Unit) Placeholder() string { return spellings[u].placeholder }
 
-// A comma counts only between thousands: "1,5" may be meant as one and a half.
-var number = regexp.MustCompile(`^([-+]?(?:\d{1,3}(?:,\d{3})+|[\d_]*)(?:\.\d*)?(?:e[-+]?\d+)?)\s*(.*)$`)
-
 // Inputs stay within these bounds, so that no product or quotient overflows.
 const smallest, largest = 1e-9, 1e18
 
@@ -62,13 +58,9 @@ func (u Unit) parse(text string, zeroOK bool) (float64, error) {
 		text = strings.TrimSuffix(text, "/s")
 	}
 	malformed := fmt.Errorf("give %s", spellings[u].example)
-	parts := number.FindStringSubmatch(text)
-	if parts == nil {
-		return 0, malformed
-	}
-	value, err := strconv.ParseFloat(strings.NewReplacer(",", "", "_", "").Replace(parts[1]), 64)
-	scale, known := spellings[u].suffixes[parts[2]]
-	if err != nil || !known {
+	value, suffix, ok := units.SplitNumber(text)
+	scale, known := spellings[u].suffixes[suffix]
+	if !ok || !known {
 		return 0, malformed
 	}
 	switch value = significant(value*scale, 15); {
@@ -82,7 +74,7 @@ func (u Unit) parse(text string, zeroOK bool) (float64, error) {
 		return 0, errors.New("it is out of range")
 	case u == Count && value != math.Trunc(value):
 		return 0, malformed
-	case u == Share && value > 1 && parts[2] == "":
+	case u == Share && value > 1 && suffix == "":
 		return 0, malformed
 	}
 	return value, nil

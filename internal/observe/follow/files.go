@@ -30,7 +30,7 @@ func (t *Thread) remember(record *probeDescriptorRecord) {
 }
 
 func objectOf(record *probeDescriptorRecord) descriptor.Object {
-	raw, whole := record.Path.Bytes[:record.Path.Size], record.Path.Whole != 0
+	raw, whole := upTo(record.Path.Bytes[:], record.Path.Size), record.Path.Whole != 0
 	switch kind := record.Mode & unix.S_IFMT; {
 	case kind == unix.S_IFSOCK:
 		return socketOf(record, raw)

@@ -11,5 +11,5 @@ import (
 func goroutineOf(data []byte) stacks.Goroutine {
 	record := As[probeGoroutineRecord](data)
 	g := &record.Goroutine
-	return stacks.Goroutine{PC: g.Pc, SP: g.Sp, Start: g.Start, Stack: slices.Clone(data[unsafe.Sizeof(*record):][:g.Size])}
+	return stacks.Goroutine{PC: g.Pc, SP: g.Sp, Start: g.Start, Stack: slices.Clone(upTo(data[unsafe.Sizeof(*record):], g.Size))}
 }

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"fmt"
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
@@ -71,7 +72,19 @@ func (f *Follower) processOf(head *probeRecordHead) *process {
 	return known
 }
 
+// recordSizes has the least size of each record that the headers define.
+var recordSizes = map[probeRecordKind]uintptr{
+	probeRecordKindRECORD_MAPPED:     unsafe.Sizeof(probeMappingRecord{}),
+	probeRecordKindRECORD_GOROUTINE:  unsafe.Sizeof(probeGoroutineRecord{}),
+	probeRecordKindRECORD_STACK:      unsafe.Sizeof(probeStackRecord{}),
+	probeRecordKindRECORD_DESCRIPTOR: unsafe.Sizeof(probeDescriptorRecord{}),
+}
+
 func (f *Follower) handle(data []byte) {
+	if len(data) < int(unsafe.Sizeof(probeRecordHead{})) || len(data) < int(recordSizes[probeRecordKind(As[probeRecordHead](data).Kind)]) {
+		f.fail(fmt.Errorf("a record of %d bytes in the eBPF ring is cut short", len(data)))
+		return
+	}
 	head := As[probeRecordHead](data)
 	kind := probeRecordKind(head.Kind)
 	if kind == probeRecordKindRECORD_FORKED && head.Detail != head.Process {
@@ -114,7 +127,8 @@ func (f *Follower) forkProcess(head *probeRecordHead) {
 
 func (t *Thread) unwind(data []byte) {
 	record := As[probeStackRecord](data)
-	stack := data[unsafe.Sizeof(*record):][record.Skip:]
+	stack := data[unsafe.Sizeof(*record):]
+	stack = stack[min(len(stack), int(record.Skip)):]
 	t.Trace = t.Space().Unwind(&stacks.Sample{
 		Regs:      stacks.RegsFromWords(record.Registers[:]),
 		Compat:    record.Compat != 0,
@@ -130,7 +144,7 @@ func mappingOf(record *probeMappingRecord) stacks.Mapping {
 	if isVDSO := record.Head.Detail != 0; isVDSO {
 		mapping.Path = "[vdso]"
 	} else if record.Inode != 0 {
-		mapping.Path = pathOf(record.Path.Bytes[:record.Path.Size], record.Path.Whole != 0)
+		mapping.Path = pathOf(upTo(record.Path.Bytes[:], record.Path.Size), record.Path.Whole != 0)
 	}
 	return mapping
 }
@@ -140,3 +154,6 @@ func CString(field []byte) []byte {
 	text, _, _ := bytes.Cut(field, []byte{0})
 	return text
 }
+
+// upTo returns as much of a field as its record says is filled.
+func upTo[N uint32 | uint64](field []byte, size N) []byte { return field[:min(N(len(field)), size)] }

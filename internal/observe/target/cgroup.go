@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // Cgroup resolves what follows --cgroup: a directory of the cgroup v2 file system, or a path
@@ -123,14 +123,8 @@ func cgroupMount() (string, error) {
 	if usual := "/sys/fs/cgroup"; isCgroup(usual) {
 		return usual, nil
 	}
-	mounts, err := procfs.GetMounts()
-	if err != nil {
-		return "", fmt.Errorf("looking for the cgroup v2 mount: %w", err)
-	}
-	for _, mount := range mounts {
-		if mount.FSType == "cgroup2" {
-			return mount.MountPoint, nil
-		}
+	if mount := proc.Live.CgroupMount(); mount != "" {
+		return mount, nil
 	}
 	return "", errors.New("cgroup v2 is not mounted here; use -p PID instead")
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/prometheus/procfs"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // Processes lists the running processes of a target that is not launched: a process and its
@@ -18,14 +18,14 @@ func (t Target) Processes() ([]int, error) {
 	if t.Cgroup != "" {
 		return cgroupProcesses(t.Cgroup)
 	}
-	procs, err := procfs.AllProcs()
+	pids, err := proc.Live.PIDs()
 	if err != nil {
 		return nil, fmt.Errorf("listing processes: %w", err)
 	}
 	children := map[int][]int{}
-	for _, proc := range procs {
-		if stat, err := proc.Stat(); err == nil && proc.PID != os.Getpid() && proc.PID != t.PID {
-			children[stat.PPID] = append(children[stat.PPID], proc.PID)
+	for _, pid := range pids {
+		if stat, err := proc.Live.Process(pid).Stat(); err == nil && pid != os.Getpid() && pid != t.PID {
+			children[stat.Parent] = append(children[stat.Parent], pid)
 		}
 	}
 	family := []int{t.PID}
@@ -44,8 +44,8 @@ func cgroupProcesses(root string) (pids []int, err error) {
 			// A cgroup beneath may be removed meanwhile, and a threaded one refuses the read.
 			text, _ := os.ReadFile(filepath.Join(path, "cgroup.procs"))
 			// A process outside this PID namespace is listed as 0.
-			for _, pid := range numbers(strings.Fields(string(text))) {
-				if pid != 0 && pid != os.Getpid() {
+			for word := range strings.FieldsSeq(string(text)) {
+				if pid, _ := strconv.Atoi(word); pid != 0 && pid != os.Getpid() {
 					pids = append(pids, pid)
 				}
 			}
@@ -53,24 +53,4 @@ func cgroupProcesses(root string) (pids []int, err error) {
 		return nil
 	})
 	return pids, err
-}
-
-// Threads lists the threads of a process, or nothing once it has gone.
-func Threads(pid int) []int {
-	dir, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	return numbers(names)
-}
-
-func numbers(words []string) (parsed []int) {
-	for _, word := range words {
-		if n, err := strconv.Atoi(word); err == nil {
-			parsed = append(parsed, n)
-		}
-	}
-	return parsed
 }

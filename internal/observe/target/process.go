@@ -12,19 +12,20 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 const (
-	kernelThreadFlag = 0x00200000 // PF_KTHREAD
-	longestName      = 15         // the kernel cuts a task's name there
-	mostListed       = 8
+	longestName = 15 // the kernel cuts a task's name there
+	mostListed  = 8
 )
 
 // Process resolves what follows -p: a pid, or a name that only one process has.
 func Process(word string) (Target, error) {
+	if err := CheckProc(); err != nil {
+		return Target{}, err
+	}
 	pid, err := strconv.Atoi(strings.TrimSpace(word))
 	switch {
 	case word == "":
@@ -44,39 +45,38 @@ func Process(word string) (Target, error) {
 func isPIDList(word string) bool { return strings.Trim(word, "0123456789, \n") == "" }
 
 func byPID(pid int) (Target, error) {
-	proc, err := procfs.NewProc(pid)
+	stat, err := proc.Live.Process(pid).Stat()
 	if err != nil {
 		return Target{}, explainUnreadable(pid, err)
 	}
-	stat, err := proc.Stat()
-	if err != nil {
-		return Target{}, explainUnreadable(pid, err)
-	}
-	status, err := proc.NewStatus()
+	status, err := proc.Live.Process(pid).Status()
 	if err != nil {
 		return Target{}, explainUnreadable(pid, err)
 	}
 	switch {
-	case stat.Flags&kernelThreadFlag != 0:
-		return Target{}, fmt.Errorf("%d (%s) is a kernel thread, which never runs in user space", pid, stat.Comm)
-	case status.TGID != pid:
-		return Target{}, fmt.Errorf("%d (%s) is a thread of process %d; use -p %[3]d", pid, stat.Comm, status.TGID)
-	case isZombie(stat):
+	case stat.Kernel:
+		return Target{}, fmt.Errorf("%d (%s) is a kernel thread, which never runs in user space", pid, stat.Name)
+	case status.Process != pid:
+		return Target{}, fmt.Errorf("%d (%s) is a thread of process %d; use -p %[3]d", pid, stat.Name, status.Process)
+	case stat.Zombie():
 		return Target{}, fmt.Errorf("%d (%s) is a zombie: it has ended, and its parent %d has not collected its status",
-			pid, stat.Comm, stat.PPID)
+			pid, stat.Name, stat.Parent)
 	case pid == os.Getpid():
 		return Target{}, fmt.Errorf("%d is ringtoll itself", pid)
 	}
-	return Target{PID: pid, Name: stat.Comm}, nil
+	return Target{PID: pid, Name: stat.Name}, nil
 }
 
-// isZombie is false for a process whose first thread has ended while others run on.
-func isZombie(stat procfs.ProcStat) bool { return stat.State == "Z" && stat.NumThreads <= 1 }
+// CheckProc refuses a /proc that is missing or belongs to another PID namespace, where each pid
+// would lead to another process's figures.
+func CheckProc() error {
+	if !proc.Live.IsOurs() {
+		return errors.New("/proc is not mounted for this PID namespace; run `mount -t proc proc /proc`, or give unshare --mount-proc")
+	}
+	return nil
+}
 
 func explainUnreadable(pid int, err error) error {
-	if _, err := os.Stat("/proc/self"); err != nil {
-		return errors.New("/proc is not mounted for this PID namespace; run `mount -t proc proc /proc`")
-	}
 	if errors.Is(err, fs.ErrPermission) || exists(pid) {
 		return fmt.Errorf("/proc hides process %d from this user; run as its owner or as root", pid)
 	}
@@ -84,22 +84,22 @@ func explainUnreadable(pid int, err error) error {
 }
 
 func findByName(name string) (int, error) {
-	procs, err := procfs.AllProcs()
+	pids, err := proc.Live.PIDs()
 	if err != nil {
 		return 0, fmt.Errorf("listing processes: %w", err)
 	}
 	var live, dead []int
 	var others []string
-	for _, proc := range procs {
-		stat, err := proc.Stat()
+	for _, pid := range pids {
+		stat, err := proc.Live.Process(pid).Stat()
 		switch {
-		case err != nil || proc.PID == os.Getpid():
-		case !isNamed(proc, stat.Comm, name):
-			others = append(others, stat.Comm)
-		case isZombie(stat):
-			dead = append(dead, proc.PID)
+		case err != nil || pid == os.Getpid():
+		case !isNamed(pid, stat.Name, name):
+			others = append(others, stat.Name)
+		case stat.Zombie():
+			dead = append(dead, pid)
 		default:
-			live = append(live, proc.PID)
+			live = append(live, pid)
 		}
 	}
 	if len(live) == 0 {
@@ -116,12 +116,12 @@ func findByName(name string) (int, error) {
 		len(live), name, listPIDs(live))
 }
 
-func isNamed(proc procfs.Proc, comm, name string) bool {
+func isNamed(pid int, comm, name string) bool {
 	if len(name) <= longestName || comm != name[:longestName] {
 		return comm == name
 	}
 	// Only the arguments hold the rest of a long name: the first, or the second for a script.
-	args, _ := proc.CmdLine()
+	args := proc.Live.Process(pid).Arguments()
 	return slices.ContainsFunc(args[:min(2, len(args))], func(arg string) bool { return filepath.Base(arg) == name })
 }
 

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 
@@ -60,7 +61,8 @@ func TestProcessByPIDOrName(t *testing.T) {
 func TestProcessThatCannotBeObserved(t *testing.T) {
 	zombie := testenv.Start(t, exec.Command("/bin/sh", "-c", ":")).Process.Pid
 	testenv.Eventually(t, "the child is a zombie", func() bool { _, err := byPID(zombie); return err != nil })
-	thread := slices.Max(slices.DeleteFunc(Threads(os.Getpid()), func(tid int) bool { return tid == os.Getpid() }))
+	threads, _ := proc.Live.Process(os.Getpid()).TIDs()
+	thread := slices.Max(slices.DeleteFunc(threads, func(tid int) bool { return tid == os.Getpid() }))
 	for word, want := range map[string]string{
 		strconv.Itoa(zombie):      "is a zombie",
 		strconv.Itoa(thread):      fmt.Sprint("use -p ", os.Getpid()),

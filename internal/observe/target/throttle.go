@@ -2,78 +2,72 @@ package target
 
 import (
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
+	"time"
 
-	"github.com/prometheus/procfs"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
-// A Throttle measures how long a CPU quota has held the target's cgroup back.
+// mostCgroups bounds the cgroups that one Throttle watches.
+const mostCgroups = 256
+
+// A Throttle measures how long CPU quotas have held a target back: that of its own cgroup, of one
+// above it, or of one that it joins later.
 type Throttle struct {
-	statistics string
-	before     int64
+	watched map[proc.Cgroup]*quotaUse
 }
 
-// WatchThrottle starts measuring. It returns nil if the cgroup has no CPU controller in sight.
+type quotaUse struct {
+	before, latest time.Duration
+	cpus           float64
+}
+
+// WatchThrottle starts measuring.
 func (t Target) WatchThrottle() *Throttle {
-	for _, dir := range t.cpuCgroups() {
-		statistics := filepath.Join(dir, "cpu.stat")
-		if before, ok := throttledNS(statistics); ok {
-			return &Throttle{statistics, before}
-		}
+	throttle := &Throttle{watched: map[proc.Cgroup]*quotaUse{}}
+	switch {
+	case t.Cgroup != "":
+		throttle.watch(proc.Cgroup{Dir: t.Cgroup})
+	case t.Launched():
+		throttle.Look(os.Getpid())
+	default:
+		throttle.Look(t.PID)
 	}
-	return nil
+	return throttle
 }
 
-// Since returns the nanoseconds since WatchThrottle, or nil if they cannot be known.
-func (t *Throttle) Since() *int64 {
-	if t == nil {
-		return nil
+// Look notes the cgroups that a process of the target is in now. Call it now and then, since a
+// cgroup that is removed takes its figures with it.
+func (t *Throttle) Look(pid int) {
+	if group, ok := proc.ForCPU(proc.Live.Cgroups(proc.Live.Process(pid))); ok {
+		t.watch(group)
 	}
-	now, ok := throttledNS(t.statistics)
-	if !ok {
-		return nil
-	}
-	return new(now - t.before)
 }
 
-// cpuCgroups lists the directories that may hold the target's quota, in either cgroup version.
-func (t Target) cpuCgroups() (dirs []string) {
-	if t.Cgroup != "" {
-		return []string{t.Cgroup}
-	}
-	pid := t.PID
-	if t.Launched() {
-		pid = os.Getpid()
-	}
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return nil
-	}
-	cgroups, _ := process.Cgroups()
-	for _, cgroup := range cgroups {
-		if slices.Contains(cgroup.Controllers, "cpu") {
-			dirs = append(dirs, filepath.Join("/sys/fs/cgroup/cpu", cgroup.Path))
-		} else if mount, err := cgroupMount(); err == nil && cgroup.HierarchyID == 0 {
-			dirs = append(dirs, filepath.Join(mount, cgroup.Path))
+func (t *Throttle) watch(group proc.Cgroup) {
+	for _, g := range group.Lineage() {
+		throttled, ok := g.Throttled()
+		if ok && t.watched[g] == nil && len(t.watched) < mostCgroups {
+			t.watched[g] = &quotaUse{before: throttled}
+		}
+		if use := t.watched[g]; ok && use != nil {
+			use.latest, use.cpus = throttled, g.Quota()
 		}
 	}
-	return dirs
 }
 
-func throttledNS(statistics string) (int64, bool) {
-	data, _ := os.ReadFile(statistics)
-	for line := range strings.Lines(string(data)) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		n, err := strconv.ParseInt(value, 10, 64)
-		switch key {
-		case "throttled_usec":
-			return n * 1000, err == nil
-		case "throttled_time":
-			return n, err == nil
+// Since returns for how many nanoseconds the tightest quota has held the target back, and how many
+// CPUs it allows. The time is nil if no CPU controller is in sight.
+func (t *Throttle) Since() (ns *int64, cpus float64) {
+	for g, use := range t.watched {
+		if throttled, ok := g.Throttled(); ok {
+			use.latest = throttled
+		}
+		if held := int64(use.latest - use.before); ns == nil || held > *ns {
+			ns, cpus = &held, use.cpus
 		}
 	}
-	return 0, false
+	if ns != nil && *ns == 0 {
+		cpus = 0
+	}
+	return ns, cpus
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // rescanEvery is how often a cgroup is searched for processes that were moved into it.
@@ -44,7 +44,8 @@ func (t *Tracer) seizeAll() (seized []int, err error) {
 			return seized, err
 		}
 		for _, pid := range pids {
-			for _, tid := range target.Threads(pid) {
+			tids, _ := proc.Live.Process(pid).TIDs() // none once it has gone
+			for _, tid := range tids {
 				if tried[tid] || t.tasks[tid] != nil {
 					continue
 				}
@@ -72,10 +73,10 @@ func (t *Tracer) seizeTask(pid, tid int) (bool, error) {
 	}
 	status, present := readStatus(tid)
 	switch {
-	case !present || status.dead || status.tracer == t.thread:
+	case !present || status.Dead || status.Tracer == t.thread:
 		return false, nil
-	case status.tracer != 0:
-		return false, fmt.Errorf("process %d is already traced by %d, and ptrace allows one tracer; --backend ebpf can run beside it", pid, status.tracer)
+	case status.Tracer != 0:
+		return false, fmt.Errorf("process %d is already traced by %d, and ptrace allows one tracer; --backend ebpf can run beside it", pid, status.Tracer)
 	case errors.Is(err, unix.EPERM):
 		return false, fmt.Errorf("no permission to trace process %d: %s", pid, wayToPermission())
 	}

@@ -278,7 +278,7 @@ func (t *Tracer) noteConfiguration(task *Task, c *Call) {
 	switch {
 	case c.Name == "seccomp" || c.Args[0] == unix.PR_SET_SECCOMP:
 		status, _ := readStatus(task.TID)
-		t.report.SeccompFilters = max(t.report.SeccompFilters, status.filters)
+		t.report.SeccompFilters = max(t.report.SeccompFilters, status.SeccompFilters)
 	case c.Args[0] == unix.PR_SET_NAME:
 		task.readStat()
 	}

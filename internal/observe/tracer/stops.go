@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 )
 
@@ -79,7 +80,7 @@ func (t *Tracer) atFirstStop(task *Task, byAttach bool) {
 }
 
 func (t *Tracer) atSignal(task *Task, signal unix.Signal) {
-	if status, _ := readStatus(task.TID); status.ignores(signal) {
+	if status, _ := readStatus(task.TID); ignores(status, signal) {
 		t.hideInterruption(task)
 		return
 	}
@@ -127,7 +128,7 @@ func (t *Tracer) warnOfLostPrivileges(task *Task) {
 		return
 	}
 	var file unix.Stat_t
-	if unix.Stat(taskPath(task.TID, "exe"), &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+	if unix.Stat(proc.Live.Task(task.TID).Path("exe"), &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 		t.warn("%s is set-user-ID or set-group-ID, and under ptrace runs without those privileges; run ringtoll as root", task.Name)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks"
 )
@@ -50,19 +51,20 @@ type process struct {
 func (t *Tracer) adopt(tid int, wasRunning bool) *Task {
 	status, present := readStatus(tid)
 	if !present {
-		status.pid = tid
+		status.Process = tid
 		t.miss("/proc does not show the traced tasks, so their names, faults and lines are missing")
 	}
-	t.report.SeccompFilters = max(t.report.SeccompFilters, status.filters)
-	task := &Task{PID: status.pid, TID: tid, tracer: t, process: t.processes[status.pid], resumed: -1, attached: !wasRunning}
-	task.Name, task.faults, _ = parseStat(readTaskFile(tid, "stat", make([]byte, 512)))
+	t.report.SeccompFilters = max(t.report.SeccompFilters, status.SeccompFilters)
+	task := &Task{PID: status.Process, TID: tid, tracer: t, process: t.processes[status.Process], resumed: -1, attached: !wasRunning}
+	stat, _ := proc.Live.Task(tid).Stat()
+	task.Name, task.faults = stat.Name, profile.Faults{Minor: stat.MinorFaults, Major: stat.MajorFaults}
 	if wasRunning {
 		task.faultsBefore = task.faults
 	}
 	if task.process == nil {
 		task.process = &process{descriptors: map[int]descriptor.Object{}}
 		t.processes[task.PID] = task.process
-		if parent := t.processes[status.parent]; parent != nil && parent.space != nil && !wasRunning {
+		if parent := t.processes[status.Parent]; parent != nil && parent.space != nil && !wasRunning {
 			task.process.space = parent.space.Fork(task.PID)
 		} else if t.resolver != nil {
 			task.process.space = t.resolver.NewSpace(task.PID)
@@ -94,13 +96,13 @@ func (task *Task) readStat() {
 	if task.process == nil || task.Exited {
 		return
 	}
-	name, faults, ok := parseStat(readTaskFile(task.TID, "stat", make([]byte, 512)))
-	if !ok {
+	stat, err := proc.Live.Task(task.TID).Stat()
+	if err != nil {
 		return
 	}
-	task.faults = profile.Faults{Minor: max(faults.Minor, task.faults.Minor), Major: max(faults.Major, task.faults.Major)}
-	if name != task.Name {
-		task.Name = name
+	task.faults = profile.Faults{Minor: max(stat.MinorFaults, task.faults.Minor), Major: max(stat.MajorFaults, task.faults.Major)}
+	if stat.Name != task.Name {
+		task.Name = stat.Name
 		if rename := task.tracer.hooks.Rename; rename != nil {
 			rename(task)
 		}

@@ -84,6 +84,9 @@ type Report struct {
 //
 // A launched command that outlives Stop remains a child of ringtoll, for the caller to wait for.
 func Start(what target.Target, resolver *stacks.Resolver, hooks Hooks) (*Tracer, error) {
+	if err := target.CheckProc(); err != nil {
+		return nil, err
+	}
 	t := &Tracer{
 		target: what, hooks: hooks, resolver: resolver, descriptors: descriptor.NewResolver(),
 		done: make(chan struct{}), finished: make(chan struct{}),

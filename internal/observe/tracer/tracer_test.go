@@ -99,16 +99,3 @@ func TestTargetThatHasGone(t *testing.T) {
 		t.Error(err)
 	}
 }
-
-func FuzzProcFiles(f *testing.F) {
-	f.Add("a) S 1 (b")
-	f.Add("\nTgid:\t7\nState:\t")
-	f.Fuzz(func(t *testing.T, text string) {
-		parseStatus([]byte(text))
-		parseStat([]byte(text))
-		name, faults, ok := parseStat([]byte("9 (" + text + ") S 1 9 9 0 -1 4194304 81 5 2 6 0 0\n"))
-		if !ok || name != text || faults.Minor != 81 || faults.Major != 2 {
-			t.Errorf("got %q, %+v, %t", name, faults, ok)
-		}
-	})
-}

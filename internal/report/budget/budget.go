@@ -85,9 +85,13 @@ func SetPer(rules []Rule, per float64) error {
 
 // AddLimits parses KEY=N, or several of those with commas between. Set Per first.
 func (r *Rule) AddLimits(text string) error {
-	list := []string{text}
-	if strings.Count(text, "=") > 1 {
-		list = strings.Split(text, ",")
+	var list []string
+	for part := range strings.SplitSeq(text, ",") {
+		if len(list) > 0 && !strings.Contains(part, "=") {
+			list[len(list)-1] += "," + part // the comma is within a number
+		} else {
+			list = append(list, part)
+		}
 	}
 	for _, limit := range list {
 		key, value, found := strings.Cut(limit, "=")

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/base/userfile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
@@ -124,7 +125,7 @@ func checkNesting(node *yaml.Node, depth int) error {
 }
 
 func checkVersion(node *yaml.Node) error {
-	switch n, err := parseNumber(node.Value); {
+	switch n, err := units.ParseNumber(node.Value); {
 	case err == nil && n > version:
 		return at(node, "the budget has version %s, and this ringtoll reads version %d; use a newer ringtoll", node.Value, version)
 	case err != nil || n != version:

@@ -2,12 +2,11 @@ package budget
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
@@ -38,35 +37,13 @@ func parseLimit(key scope.Key, text string) (limit Limit, err error) {
 	if isRate && limit.Every == 0 {
 		return limit, fmt.Errorf("%q is not a rate; end it in /ms, /s, /min or /h", text)
 	}
-	limit.Amount, err = parseNumber(amount)
+	limit.Amount, err = units.ParseNumber(amount)
 	return limit, err
-}
-
-const maxNumber = 1e15 // counts up to here are exact in a float64
-
-var number = regexp.MustCompile(`^\+?((?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?) ?([kKM]?)$`)
-
-func parseNumber(text string) (float64, error) {
-	text = strings.TrimSpace(text)
-	m := number.FindStringSubmatch(text)
-	if m == nil && strings.Contains(text, ",") {
-		return 0, fmt.Errorf("the comma in %q could part thousands or decimals; write 1500, 1_500 or 1.5", text)
-	} else if m == nil {
-		return 0, fmt.Errorf("%q is not a number from 0 up, such as 0, 1_000 or 1e6", text)
-	}
-	n, err := strconv.ParseFloat(strings.ReplaceAll(m[1], "_", ""), 64)
-	if scale := map[string]float64{"k": 1e3, "K": 1e3, "M": 1e6}[m[2]]; scale != 0 {
-		n = math.Round(n*scale*1e6) / 1e6
-	}
-	if err != nil || n > maxNumber {
-		return 0, fmt.Errorf("%s is too large; the most is 1e15", text)
-	}
-	return n, nil
 }
 
 // ParsePer reads a number of units of work.
 func ParsePer(text string) (float64, error) {
-	n, err := parseNumber(text)
+	n, err := units.ParseNumber(text)
 	if err == nil && n == 0 {
 		return 0, fmt.Errorf("the units of work must be above 0, not %s", text)
 	}
@@ -82,5 +59,5 @@ func (r *Rule) Allowed(l Limit, span time.Duration) int64 {
 		allowed *= r.Per
 	}
 	const rounding = 1e-6 // 0.29 x 100 is a little under 29
-	return int64(min(allowed+rounding, maxNumber))
+	return int64(min(allowed+rounding, units.MaxNumber))
 }

@@ -27,7 +27,7 @@ type TextOptions struct {
 }
 
 const (
-	pageWidth = 100
+	pageWidth = termtext.PageWidth
 	maxFrames = 24
 	maxParts  = 8
 )
@@ -43,15 +43,7 @@ func (p *page) line(indent int, format string, args ...any) {
 
 // paragraph wraps text after a label.
 func (p *page) paragraph(indent int, label, text string) {
-	line, hanging := label, utf8.RuneCountInString(label)
-	for _, word := range strings.Fields(text) {
-		if width := utf8.RuneCountInString(line); width > hanging && indent+width+1+utf8.RuneCountInString(word) > pageWidth {
-			p.line(indent, "%s", line)
-			line = strings.Repeat(" ", hanging)
-		}
-		line += " " + word
-	}
-	p.line(indent, "%s", line)
+	p.WriteString(termtext.Paragraph(strings.Repeat(" ", indent)+termtext.Text(label)+" ", text))
 }
 
 func (p *page) headline(outcome Outcome, text string) {

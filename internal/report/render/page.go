@@ -3,21 +3,17 @@ package render
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-
-	"github.com/mattn/go-runewidth"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 )
 
 const (
-	pageWidth = 100
+	pageWidth = termtext.PageWidth
 	gap       = "  "
 )
 
-// cells measures text the same in every locale, where the library's default would not.
-var cells = &runewidth.Condition{StrictEmojiNeutral: true}
+var cells = termtext.Cells
 
 // A style is a terminal's code for a look.
 type style string
@@ -48,36 +44,14 @@ func (p *page) blank() { p.text.WriteByte('\n') }
 
 // paragraph wraps text, and lines it up after label.
 func (p *page) paragraph(look style, label, text string) {
-	indent := cells.StringWidth(label)
-	line, room := label, pageWidth-indent
-	for i, word := range unbroken(text) {
-		word = shorten(termtext.Text(word), room)
-		switch {
-		case i == 0:
-			line += word
-		case cells.StringWidth(line)+1+cells.StringWidth(word) > pageWidth:
-			p.line(look, line)
-			line = strings.Repeat(" ", indent) + word
-		default:
-			line += " " + word
-		}
+	words, room := strings.Fields(text), pageWidth-cells.StringWidth(label)
+	for i, word := range words {
+		words[i] = shorten(termtext.Text(word), room)
 	}
-	p.line(look, line)
-}
-
-// unbroken splits text into words, and keeps each unit with its number.
-func unbroken(text string) (words []string) {
-	for word := range strings.FieldsSeq(text) {
-		if len(words) > 0 && slices.Contains(unitNames, strings.TrimRight(word, ",.;:)")) {
-			words[len(words)-1] += " " + word
-		} else {
-			words = append(words, word)
-		}
+	for _, line := range termtext.Wrap(label, strings.Join(words, " ")) {
+		p.line(look, line)
 	}
-	return words
 }
-
-var unitNames = []string{"ns", "µs", "ms", "s", "B", "KiB", "MiB", "GiB"}
 
 // more says that a list goes on.
 func (p *page) more(n int) {

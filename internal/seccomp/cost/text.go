@@ -9,7 +9,6 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
-	"github.com/ringtoll/ringtoll/internal/seccomp"
 )
 
 const (
@@ -68,7 +67,7 @@ func (r *Report) Text() string {
 	}
 	if len(cached) > 0 {
 		fmt.Fprintf(&out, "Cached, so no instruction runs: %s, %s added to each\n", units.Plural(len(cached), "syscall"), ns(r.CachedNS))
-		out.WriteString(seccomp.Wrap(strings.Join(cached, " "), "  ") + "\n")
+		out.WriteString(termtext.Paragraph("  ", strings.Join(cached, " ")) + "\n")
 	}
 	if len(listed)+len(denied) > 0 {
 		r.writeTable(&out, listed, denied)
@@ -82,11 +81,11 @@ func (r *Report) Text() string {
 		notes = append(notes, fmt.Sprintf("These figures are for ringtoll's layout. A runtime compiles the JSON itself and caches the same calls; "+
 			"in libseccomp's chain the others run ~%d instructions, adding ~%s.", r.Chain.Instructions, ns(r.Chain.NS)))
 	}
-	out.WriteString(seccomp.Wrap(strings.Join(notes, " "), ""))
+	out.WriteString(termtext.Paragraph("", strings.Join(notes, " ")))
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", termtext.Text(warning))
 	}
-	out.WriteString("\n" + seccomp.Wrap(r.Verdict, ""))
+	out.WriteString("\n" + termtext.Paragraph("", r.Verdict))
 	return out.String()
 }
 

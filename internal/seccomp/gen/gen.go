@@ -9,7 +9,6 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
-	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
 	"github.com/ringtoll/ringtoll/internal/seccomp/needs"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -165,7 +164,7 @@ func (r *Result) Reasons() string {
 		total += len(group.Names)
 		fmt.Fprintf(&out, "%s:\n", group.Why)
 		if group.Why != whyRecorded {
-			out.WriteString(seccomp.Wrap(strings.Join(group.Names, " "), "  "))
+			out.WriteString(termtext.Paragraph("  ", strings.Join(group.Names, " ")))
 			continue
 		}
 		for _, name := range group.Names {

@@ -36,8 +36,9 @@ func (s *session) assemble(now int64) (*profile.Profile, error) {
 			Name: s.target.Name, PID: f.PID, Launched: s.target.Launched(), SeccompFilters: s.seccompFilters,
 		},
 		Started: f.Started, DurationNS: now - f.StartedNS,
-		Sites: s.sites.List(), Timeline: s.timeline.List(), ThrottledNS: s.throttle.Since(),
+		Sites: s.sites.List(), Timeline: s.timeline.List(),
 	}
+	p.ThrottledNS, p.QuotaCPUs = s.throttle.Since()
 	p.Threads, p.Totals = s.threads.List(live)
 	s.labelEstimates(p)
 

@@ -22,6 +22,10 @@ func (s *session) tick() {
 	if now.Sub(s.marked) >= markInterval && now.Sub(s.follower.Started) >= markInterval {
 		s.marked = now
 		s.markTimeline(follow.Now())
+		for _, thread := range s.follower.Threads() { // one at random
+			s.throttle.Look(thread.PID)
+			break
+		}
 	}
 	if len(s.ended) > 0 && now.Sub(s.swept) >= sweepInterval && s.sweepError == nil {
 		s.sweepError = s.sweep(nil)

@@ -104,6 +104,8 @@ func (s *session) mark() {
 	for task, t := range s.live {
 		if reads++; reads > faultReadsPerMark {
 			break
+		} else if reads == 1 {
+			s.throttle.Look(task.PID)
 		}
 		s.readFaults(task, t)
 	}
@@ -119,8 +121,8 @@ func (s *session) profile() *profile.Profile {
 			ExitStatus: report.ExitStatus, SeccompFilters: report.SeccompFilters,
 		},
 		Started: s.tracer.Started(), DurationNS: int64(s.duration), Complete: !report.Incomplete,
-		ThrottledNS: s.throttle.Since(),
 	}
+	p.ThrottledNS, p.QuotaCPUs = s.throttle.Since()
 	live := make([]profile.Thread, 0, len(s.live))
 	for task, t := range s.live {
 		live = append(live, s.row(task, t))

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
-	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 
@@ -131,7 +131,8 @@ func TestNoSignalIsLostAcrossAttaches(t *testing.T) {
 func TestTargetOutlivesAKilledRingtoll(t *testing.T) {
 	onBoth(t, func(r rig) {
 		runsOn := func(p *process, pid int) {
-			for _, tid := range target.Threads(pid) {
+			tids, _ := proc.Live.Process(pid).TIDs()
+			for _, tid := range tids {
 				testenv.Eventually(r, "the tracer has gone", func() bool { return statusField(tid, "TracerPid") == "0" })
 			}
 			p.nudge().expect("alive")
