@@ -174,8 +174,8 @@ func TestChecks(t *testing.T) {
 			Observations{Interrupts: [2]string{interrupts("1000", "5"), interrupts("1000", "900")}, Window: time.Second}, OK, "No device"},
 		{"busy", "ksoftirqd", files{
 			"/proc/stat": "cpu1 700 0 0 0 0 0 300 0", "/proc/2/comm": "kthreadd", "/proc/2/task/2/children": "14 22",
-			"/proc/14/comm": "ksoftirqd/0", "/proc/14/stat": "14 (ksoftirqd/0) S 2 0 0 0 -1 0 0 0 0 0 0 999",
-			"/proc/22/comm": "ksoftirqd/1", "/proc/22/stat": "22 (ksoftirqd/1) S 2 0 0 0 -1 0 0 0 0 0 0 250",
+			"/proc/14/comm": "ksoftirqd/0", "/proc/14/stat": "14 (ksoftirqd/0) S 2 0 0 0 -1 0 0 0 0 0 0 999" + strings.Repeat(" 0", 37),
+			"/proc/22/comm": "ksoftirqd/1", "/proc/22/stat": "22 (ksoftirqd/1) S 2 0 0 0 -1 0 0 0 0 0 0 250" + strings.Repeat(" 0", 37),
 		}, Observations{}, Warn, "30%|for 2.5 s"},
 		{"squeezed", "softirq-budget", files{"/proc/net/softnet_stat": "00010000 00000002 00000100 0\n00000010 00000000 0000000a 0"}, Observations{}, Warn,
 			"65,552 packets, 2 dropped|266 squeezes|300 packets or 8 ms|netdev_budget=600|netdev_max_backlog=2000"},
