@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/machine/bench"
 	"github.com/ringtoll/ringtoll/internal/machine/host"
 )
@@ -53,10 +54,8 @@ func newBench() *cobra.Command {
 }
 
 func runBench(cmd *cobra.Command, options bench.Options, format, output string) error {
-	if output != "" {
-		if err := atomicfile.Check(output); err != nil {
-			return err
-		}
+	if err := checkOutputs(cmd); err != nil {
+		return err
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
@@ -68,7 +67,7 @@ func runBench(cmd *cobra.Command, options bench.Options, format, output string) 
 		return err
 	}
 	if output != "" {
-		if err := prices.Save(output); err != nil {
+		if err := outfile.Save(ctx, output, prices.WriteJSON); err != nil {
 			return err
 		}
 	}
@@ -87,7 +86,7 @@ func listBenchmarks(w io.Writer, format string, names []string) error {
 		return err
 	}
 	if format == "json" {
-		return writeJSON(w, entries)
+		return termtext.WriteJSON(w, entries)
 	}
 	for _, entry := range entries {
 		fmt.Fprintf(w, "%-24s %s\n", entry.Name, entry.About)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
-	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/record/watch"
 	"github.com/ringtoll/ringtoll/internal/report/budget"
@@ -51,6 +52,9 @@ func newCheck() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := checkOutputs(cmd, append(inputsOf(t), f.file)...); err != nil {
+				return err
+			}
 			ctx, release := interruptible(cmd)
 			defer release()
 			session, err := onBackend(cmd, &targets, t,
@@ -69,12 +73,14 @@ func newCheck() *cobra.Command {
 				run.Warnings = append(run.Warnings, "the target ended while it was watched, and only a launched command's status is known: it may have crashed")
 			}
 			if t.Launched() && run.ExitStatus == nil {
-				target.Terminate(run.PID)
+				command := endCommand(ctx, profile.Target{Launched: true, PID: run.PID})
+				defer command.linger()
+				run.Warnings = append(run.Warnings, command.notes...)
 				if ctx.Err() != nil {
 					run.Losses = append(run.Losses, "ringtoll was interrupted before the command ended")
 				}
 			}
-			return f.conclude(cmd, reportStream(cmd, t), rules, run)
+			return f.conclude(ctx, cmd, reportStream(cmd, t), rules, run)
 		},
 	}
 	targets.add(cmd)
@@ -96,28 +102,12 @@ func newCheck() *cobra.Command {
 	return cmd
 }
 
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
 // rules finds every fault of the flags and the budget before the run.
 func (f *checkFlags) rules(cmd *cobra.Command) (rules []budget.Rule, err error) {
 	flags := cmd.Flags()
 	for _, name := range []string{"thread", "in", "per", "budget", "write-budget", "junit", "output"} {
 		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
 			return nil, fmt.Errorf("--%s is empty", name)
-		}
-	}
-	for _, path := range []string{f.draft, f.junit, f.output} {
-		if path != "" {
-			if err := atomicfile.Check(path); err != nil {
-				return nil, err
-			}
 		}
 	}
 	if f.per != "" {
@@ -157,7 +147,7 @@ func (f *checkFlags) completeRule() error {
 	return nil
 }
 
-func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Rule, run *scope.Run) error {
+func (f *checkFlags) conclude(ctx context.Context, cmd *cobra.Command, w io.Writer, rules []budget.Rule, run *scope.Run) error {
 	budget.CompleteSurveys(rules, run, float64(f.headroom)/100)
 	verdict := budget.Judge(rules, run)
 	dir, _ := os.Getwd() // without it, paths are shown in full
@@ -166,13 +156,13 @@ func (f *checkFlags) conclude(cmd *cobra.Command, w io.Writer, rules []budget.Ru
 		if path == "" {
 			return nil
 		}
-		return atomicfile.Write(path, fill)
+		return outfile.Save(ctx, path, fill)
 	}
 	err := errors.Join(
 		save(f.junit, func(w io.Writer) error { return verdict.WriteJUnit(w, options) }),
-		save(f.output, func(w io.Writer) error { return writeJSON(w, verdict) }))
+		save(f.output, func(w io.Writer) error { return termtext.WriteJSON(w, verdict) }))
 	if f.format == "json" {
-		err = errors.Join(err, writeJSON(w, verdict))
+		err = errors.Join(err, termtext.WriteJSON(w, verdict))
 	} else {
 		options.Colour = useColour(w)
 		err = errors.Join(err, verdict.WriteText(w, options))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/machine/pricelist"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/report/diff"
@@ -81,7 +82,7 @@ func (f *diffFlags) profiles(w io.Writer, before, after *profile.Profile) (err e
 		return err
 	}
 	if f.format == "json" {
-		return writeJSON(w, d)
+		return termtext.WriteJSON(w, d)
 	}
 	return render.Diff(w, d, render.Options{Top: int(f.top), Colour: useColour(w)})
 }

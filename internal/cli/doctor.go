@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/machine/doctor"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
@@ -34,7 +35,7 @@ func newDoctor() *cobra.Command {
 				return err
 			}
 			if format == "json" {
-				return writeJSON(cmd.OutOrStdout(), report)
+				return termtext.WriteJSON(cmd.OutOrStdout(), report)
 			}
 			return report.WriteText(cmd.OutOrStdout(), useColour(cmd.OutOrStdout()))
 		},

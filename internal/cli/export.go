@@ -32,13 +32,12 @@ func newExport() *cobra.Command {
 				return err
 			}
 			defer listener.Close()
-			_, err = targets.whileLive(cmd, t, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
+			return targets.whileLive(cmd, t, "", func(ctx context.Context, session live.Session) (*profile.Profile, error) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", export.Announcement(listener))
 				serveErr := export.Serve(ctx, listener, session)
 				p, err := session.Stop()
 				return p, errors.Join(serveErr, err)
 			})
-			return err
 		},
 	}
 	targets.add(cmd)

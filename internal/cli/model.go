@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/machine/bench"
 	"github.com/ringtoll/ringtoll/internal/machine/host"
 	"github.com/ringtoll/ringtoll/internal/machine/model"
@@ -52,7 +53,7 @@ func newOneModel(m model.Model) *cobra.Command {
 				return err
 			}
 			if format == "json" {
-				return writeJSON(cmd.OutOrStdout(), answer)
+				return termtext.WriteJSON(cmd.OutOrStdout(), answer)
 			}
 			return answer.WriteText(cmd.OutOrStdout())
 		},

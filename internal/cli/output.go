@@ -1,10 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
 
@@ -17,9 +19,8 @@ func useColour(w io.Writer) bool {
 	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+func warn(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", termtext.Text(warning))
+	}
 }

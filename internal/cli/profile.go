@@ -2,12 +2,8 @@ package cli
 
 import (
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
-
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 func newProfile() *cobra.Command {
@@ -32,10 +28,8 @@ func newProfile() *cobra.Command {
 			if err := view.check(report); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("output") {
-				if err := atomicfile.Check(output); err != nil {
-					return err
-				}
+			if err := checkOutputs(cmd, inputsOf(t)...); err != nil {
+				return err
 			}
 			ctx, release := interruptible(cmd)
 			defer release()
@@ -48,15 +42,14 @@ func newProfile() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status := commandStatus(p.Target)
-			if output != "" {
-				err = atomicfile.Write(output, func(w io.Writer) error { return profile.Encode(w, p) })
-			}
-			// A failed save must not cost the report too.
-			if err = errors.Join(view.write(report, p), err); err != nil {
+			command := endCommand(ctx, p.Target)
+			defer command.linger()
+			p.Warnings = append(p.Warnings, command.notes...)
+			// Neither failure must cost the other output.
+			if err := errors.Join(saveProfile(ctx, output, p), view.write(report, p)); err != nil {
 				return err
 			}
-			return status
+			return command.status
 		},
 	}
 	targets.add(cmd)

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
 )
 
 func newReport() *cobra.Command {
@@ -26,7 +25,7 @@ func newReport() *cobra.Command {
 			"  ringtoll report --format pprof -o run.pprof run.profile && go tool pprof -top run.pprof",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := keepInputs("report", output, args[0]); err != nil {
+			if err := checkOutputs(cmd, args[0]); err != nil {
 				return err
 			}
 			p, prices, err := loadSaved(args[0])
@@ -46,12 +45,7 @@ func newReport() *cobra.Command {
 			if output == "" || output == "-" {
 				return write(cmd.OutOrStdout())
 			}
-			// Through a buffer, so that a wrong flag is not taken for a fault of the file.
-			var report bytes.Buffer
-			if err := write(&report); err != nil {
-				return err
-			}
-			return atomicfile.WriteBytes(output, report.Bytes())
+			return outfile.Write(cmd.Context(), output, write)
 		},
 	}
 	view.add(cmd)

@@ -5,8 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 )
@@ -39,6 +45,14 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if status := exitStatus(0); errors.As(err, &status) {
 		return int(status)
 	}
+	if cause := diedOf(0); errors.As(err, &cause) {
+		signal.Reset(syscall.Signal(cause))
+		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.Signal(cause)) // it returns only if the signal is ignored
+		return 128 + int(cause)
+	}
+	if onlyBrokenPipe(err) {
+		return 128 + int(syscall.SIGPIPE)
+	}
 	fmt.Fprintln(stderr, "ringtoll:", termtext.Lines(err.Error()))
 	var chooser interface{ ExitStatus() int }
 	if errors.As(err, &chooser) {
@@ -67,4 +81,10 @@ func NewRoot() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(commands()...)
 	return root
+}
+
+// onlyBrokenPipe reports that nothing went wrong but that the output's reader had read enough.
+func onlyBrokenPipe(err error) bool {
+	var failed *fs.PathError
+	return !strings.Contains(err.Error(), "\n") && errors.As(err, &failed) && errors.Is(failed, syscall.EPIPE) && failed.Path == os.Stdout.Name()
 }

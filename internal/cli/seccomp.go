@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/lint"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -93,7 +94,7 @@ func (f *seccompFlags) loadAloud(cmd *cobra.Command, path string) (*seccomp.Sour
 // writeSeccompResult writes a result, and ends with status 1 if its answer is no.
 func writeSeccompResult(w io.Writer, format string, result interface{ Text() string }, yes bool) (err error) {
 	if format == "json" {
-		err = writeJSON(w, result)
+		err = termtext.WriteJSON(w, result)
 	} else {
 		_, err = io.WriteString(w, result.Text())
 	}

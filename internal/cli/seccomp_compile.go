@@ -32,7 +32,7 @@ func newSeccompCompile() *cobra.Command {
 			if out == "-" && (disassemble || format == "json" || isTerminal(cmd.OutOrStdout())) {
 				return errors.New("-o - writes a binary filter to standard output: redirect that, and leave out --disassemble and --format json")
 			}
-			if err := keepInputs("result", out, append(f.recordings, args[0])...); err != nil {
+			if err := checkOutputs(cmd, append(f.recordings, args[0])...); err != nil {
 				return err
 			}
 			source, w, err := f.loadAloud(cmd, args[0])
@@ -47,7 +47,7 @@ func newSeccompCompile() *cobra.Command {
 				return err
 			}
 			if out != "" {
-				if err := writeOutput(cmd.OutOrStdout(), out, program.Encode()); err != nil {
+				if err := writeOutput(cmd, out, program.Encode()); err != nil {
 					return err
 				}
 			}
@@ -60,7 +60,7 @@ func newSeccompCompile() *cobra.Command {
 				result.Disassembly = program.Disassemble()
 			}
 			if format == "json" {
-				return writeJSON(cmd.OutOrStdout(), result)
+				return termtext.WriteJSON(cmd.OutOrStdout(), result)
 			}
 			if out != "" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s: %s, verified to act as %s does under %s on %v.\n", termtext.Text(out),

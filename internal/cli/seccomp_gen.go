@@ -26,7 +26,7 @@ func newSeccompGen() *cobra.Command {
 			if len(args) == 0 {
 				return fmt.Errorf("usage: %s; record one with `ringtoll profile -o PROFILE -- CMD`", cmd.UseLine())
 			}
-			if err := keepInputs("result", out, args...); err != nil {
+			if err := checkOutputs(cmd, append([]string{base}, args...)...); err != nil {
 				return err
 			}
 			f.recordings = args
@@ -48,7 +48,7 @@ func newSeccompGen() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = writeOutput(cmd.OutOrStdout(), out, result.File.Encode()); err == nil {
+			if err = writeOutput(cmd, out, result.File.Encode()); err == nil {
 				fmt.Fprint(cmd.ErrOrStderr(), result.Reasons())
 			}
 			return err

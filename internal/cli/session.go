@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,6 +35,7 @@ func onBackend[T any](cmd *cobra.Command, f *targetFlags, t target.Target, onEBP
 		fmt.Fprintf(cmd.ErrOrStderr(), "ringtoll: %s; using ptrace, which is slower and sees less\n", termtext.Text(unavailable.Reason))
 		started, err = onPtrace()
 	}
+	f.deadline = time.Now().Add(f.duration)
 	if err == nil && !t.Launched() {
 		until := "; Ctrl-C ends"
 		if f.duration > 0 {
@@ -61,28 +59,11 @@ func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (live.Se
 	return live.WithPrices(session, machine, prices), nil
 }
 
-// interruptible returns a context that Ctrl-C, a hang-up and SIGTERM cancel. Call it before the
-// target starts, so that no moment is left in which they would end ringtoll without a report.
-func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	signals := []os.Signal{syscall.SIGTERM}
-	for _, inherited := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
-		// A launched command must inherit what is ignored. Without one, SIGINT counts even so,
-		// because a script starts its background jobs with it ignored.
-		if !signal.Ignored(inherited) || inherited == syscall.SIGINT && cmd.Flags().NArg() == 0 {
-			signals = append(signals, inherited)
-		}
-	}
-	return signal.NotifyContext(cmd.Context(), signals...)
-}
-
-// lastWords is how long a launched command gets to act on the Ctrl-C that it received too.
-const lastWords = time.Second
-
 // await returns when the target has ended, -d has passed or ctx is cancelled.
 func (f *targetFlags) await(ctx context.Context, t target.Target, done <-chan struct{}) {
 	var timeUp <-chan time.Time
 	if f.duration > 0 {
-		timeUp = time.After(f.duration)
+		timeUp = time.After(time.Until(f.deadline))
 	}
 	select {
 	case <-done:
@@ -91,7 +72,7 @@ func (f *targetFlags) await(ctx context.Context, t target.Target, done <-chan st
 		if t.Launched() {
 			select {
 			case <-done:
-			case <-time.After(lastWords):
+			case <-time.After(lastWords(ctx)):
 			}
 		}
 	}
@@ -103,19 +84,4 @@ func reportStream(cmd *cobra.Command, t target.Target) io.Writer {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
-}
-
-// commandStatus returns a launched command's status as the error that ends ringtoll. A command
-// that outlived the recording is ended, as timeout(1) would, and then counts as a success.
-func commandStatus(observed profile.Target) error {
-	switch {
-	case !observed.Launched:
-		return nil
-	case observed.ExitStatus == nil:
-		target.Terminate(observed.PID)
-		return nil
-	case *observed.ExitStatus != 0:
-		return exitStatus(*observed.ExitStatus)
-	}
-	return nil
 }

@@ -25,6 +25,8 @@ type targetFlags struct {
 
 	// duration is 0 when the time is not bounded.
 	duration time.Duration
+	// deadline is when that time is up. It is set once the target is being observed.
+	deadline time.Time
 	// backend is backendAuto, profile.BackendEBPF or profile.BackendPtrace.
 	backend string
 	options observe.Options

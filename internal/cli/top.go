@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/live"
@@ -41,24 +40,18 @@ func newTop() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("output") {
-				if err := atomicfile.Check(options.SaveTo); err != nil {
-					return err
-				}
+			if err := checkOutputs(cmd, inputsOf(t)...); err != nil {
+				return err
 			}
 			out := reportStream(cmd, t)
 			options.JSON, options.Colour = format == "json", useColour(out)
-			p, err := targets.whileLive(cmd, t, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
+			return targets.whileLive(cmd, t, options.SaveTo, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
 				if keyboard := keyboardFor(out); keyboard != nil && !options.JSON {
 					defer keyboard.Close()
 					return top.Screen(ctx, keyboard, out, session, options)
 				}
 				return top.Summaries(ctx, out, session, options)
 			})
-			if p != nil && options.SaveTo != "" {
-				err = errors.Join(err, atomicfile.Write(options.SaveTo, func(w io.Writer) error { return profile.Encode(w, p) }))
-			}
-			return err
 		},
 	}
 	targets.add(cmd)
@@ -70,16 +63,16 @@ func newTop() *cobra.Command {
 }
 
 // whileLive starts a session and hands it to use, with a context that ends when the target does,
-// when -d has passed or on Ctrl-C. use stops the session.
-func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target,
+// when -d has passed or on Ctrl-C. use stops the session, whose profile is saved if saveTo is set.
+func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target, saveTo string,
 	use func(context.Context, live.Session) (*profile.Profile, error),
-) (*profile.Profile, error) {
+) error {
 	interrupted, release := interruptible(cmd)
 	defer release()
 	f.options.Live = true
 	session, err := f.startSession(cmd, t)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ctx, end := context.WithCancel(cmd.Context())
 	defer end()
@@ -88,10 +81,20 @@ func (f *targetFlags) whileLive(cmd *cobra.Command, t target.Target,
 		end()
 	}()
 	p, err := use(ctx, session)
-	if p != nil {
-		_ = commandStatus(p.Target) // ends a command that is still running; its status is not ours
+	if p == nil {
+		return err
 	}
-	return p, err
+	if err != nil {
+		return f.abandon(interrupted, cmd, t, p.Target, errors.Join(err, saveProfile(interrupted, saveTo, p)))
+	}
+	command := endCommand(interrupted, p.Target)
+	defer command.linger()
+	warn(cmd, command.notes)
+	p.Warnings = append(p.Warnings, command.notes...)
+	if err := saveProfile(interrupted, saveTo, p); err != nil || !errors.As(command.status, new(diedOf)) {
+		return err // the command's status is not ours
+	}
+	return command.status
 }
 
 // keyboardFor opens the terminal if a screen can be drawn on out. Standard input is left to a

@@ -1,18 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
-	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/record/stream"
@@ -48,25 +48,25 @@ func newTrace() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !cmd.Flags().Changed("output") {
-				return f.run(cmd, t, reportStream(cmd, t))
-			}
-			if f.output == "-" {
-				return f.run(cmd, t, cmd.OutOrStdout())
-			}
-			if strings.HasPrefix(f.output, "|") || strings.HasPrefix(f.output, "!") {
+			ctx, release := interruptible(cmd)
+			defer release()
+			switch {
+			case !cmd.Flags().Changed("output"):
+				return f.run(ctx, cmd, t, reportStream(cmd, t))
+			case f.output == "-":
+				return f.run(ctx, cmd, t, cmd.OutOrStdout())
+			case strings.HasPrefix(f.output, "|") || strings.HasPrefix(f.output, "!"):
 				return errors.New("-o starts no command, as strace's would; pipe from -o - instead")
 			}
-			// Not replaced atomically, so that it can be followed as it grows.
-			file, err := os.OpenFile(f.output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+			if err := checkOutputs(cmd, inputsOf(t)...); err != nil {
+				return err
+			}
+			log, err := outfile.OpenLog(ctx, f.output)
 			if err != nil {
-				return atomicfile.Explain(f.output, err)
+				return err
 			}
-			err = f.run(cmd, t, file)
-			if closing := file.Close(); closing != nil {
-				return closing
-			}
-			return err
+			err = f.run(ctx, cmd, t, log)
+			return cmp.Or(log.Close(), err)
 		},
 	}
 	f.targets.add(cmd)
@@ -118,14 +118,12 @@ func (f *traceFlags) completeFilter() error {
 	return nil
 }
 
-func (f *traceFlags) run(cmd *cobra.Command, t target.Target, out io.Writer) error {
+func (f *traceFlags) run(ctx context.Context, cmd *cobra.Command, t target.Target, out io.Writer) error {
 	asJSON := f.format == "json"
 	if asJSON && out == cmd.ErrOrStderr() {
 		// JSON Lines hold events and nothing else.
 		cmd.SetErr(io.Discard)
 	}
-	ctx, release := interruptible(cmd)
-	defer release()
 	printer := trace.NewPrinter(out, asJSON)
 	config := stream.Config{Target: t, Options: f.targets.options, Request: f.filter.Request(), Sink: printer}
 	events, err := onBackend(cmd, &f.targets, t,
@@ -135,36 +133,65 @@ func (f *traceFlags) run(cmd *cobra.Command, t target.Target, out io.Writer) err
 		_, _ = printer.Close() // nothing was written
 		return err
 	}
-	f.targets.await(untilClosed(ctx, printer.Failed()), t, events.Done())
+	if log, ok := out.(*outfile.Log); ok {
+		_ = log.Begin() // a failure comes back with the first line
+	}
+	f.targets.await(ctx, t, either(events.Done(), printer.Failed()))
 	outcome, err := events.Stop()
-	status := commandStatus(outcome.Target)
-	// A reader that has stopped reading must not make ringtoll deaf to Ctrl-C.
-	release()
-	lost, writing := printer.Close()
-	if writing != nil {
-		return fmt.Errorf("the trace is cut short: %w", writing)
+	if isClosed(printer.Failed()) || err != nil {
+		if _, writing := printer.Close(); writing != nil {
+			err = fmt.Errorf("the trace is cut short: %w", writing)
+		}
+		return f.targets.abandon(ctx, cmd, t, outcome.Target, err)
+	}
+	command := endCommand(ctx, outcome.Target)
+	defer command.linger()
+	lost, err := closeUnlessStuck(ctx, printer)
+	if err != nil {
+		return fmt.Errorf("the trace is cut short: %w", err)
 	}
 	if lost > 0 {
 		outcome.Warnings = append(outcome.Warnings,
 			"lost "+units.Plural(lost, "event")+"; choose fewer with -e, --failed or --slower-than, or write to a file with -o")
 	}
-	for _, warning := range outcome.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "ringtoll:", termtext.Text(warning))
-	}
-	if err != nil {
-		return err
-	}
-	return status
+	warn(cmd, append(outcome.Warnings, command.notes...))
+	return command.status
 }
 
-func untilClosed(ctx context.Context, closed <-chan struct{}) context.Context {
-	ctx, cancel := context.WithCancel(ctx)
+// closeUnlessStuck keeps a reader that has stopped reading from making ringtoll deaf to Ctrl-C.
+func closeUnlessStuck(ctx context.Context, printer *trace.Printer) (int64, error) {
+	var lost int64
+	closed := make(chan error, 1)
 	go func() {
-		defer cancel()
+		var err error
+		lost, err = printer.Close()
+		closed <- err
+	}()
+	select {
+	case err := <-closed:
+		return lost, err
+	case <-ctx.Done():
+	}
+	const patience = 700 * time.Millisecond
+	for written := int64(-1); written != printer.Written(); {
+		written = printer.Written()
 		select {
-		case <-closed:
-		case <-ctx.Done():
+		case err := <-closed:
+			return lost, err
+		case <-time.After(patience):
+		}
+	}
+	return 0, errors.New("its reader has stopped reading")
+}
+
+func either(a, b <-chan struct{}) <-chan struct{} {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		select {
+		case <-a:
+		case <-b:
 		}
 	}()
-	return ctx
+	return closed
 }

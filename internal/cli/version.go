@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/version"
 )
 
@@ -16,7 +17,7 @@ func newVersion() *cobra.Command {
 		Args:  exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if format == "json" {
-				return writeJSON(cmd.OutOrStdout(), version.Get())
+				return termtext.WriteJSON(cmd.OutOrStdout(), version.Get())
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), version.Get())
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/why"
 )
@@ -40,7 +41,7 @@ func newWhy() *cobra.Command {
 			}
 			out := cmd.OutOrStdout()
 			if format == "json" {
-				return writeJSON(out, report)
+				return termtext.WriteJSON(out, report)
 			}
 			return report.WriteText(out, why.TextOptions{All: options.All, Colour: useColour(out)})
 		},

@@ -83,7 +83,7 @@ func (c *Change) judge() {
 }
 
 // WriteJSON writes the comparison for a script.
-func (c *Comparison) WriteJSON(w io.Writer) error { return writeJSON(w, c) }
+func (c *Comparison) WriteJSON(w io.Writer) error { return termtext.WriteJSON(w, c) }
 
 // WriteText writes the comparison as a table.
 func (c *Comparison) WriteText(w io.Writer) error {

@@ -9,7 +9,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/userfile"
 )
 
@@ -102,14 +102,5 @@ func (f *Figure) settle() bool {
 	return f.LowNS >= -maxNS && f.HighNS <= maxNS
 }
 
-// Save writes the list to a file, whole or not at all.
-func (l *List) Save(path string) error { return atomicfile.Write(path, l.WriteJSON) }
-
 // WriteJSON writes the list as it is saved.
-func (l *List) WriteJSON(w io.Writer) error { return writeJSON(w, l) }
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
+func (l *List) WriteJSON(w io.Writer) error { return termtext.WriteJSON(w, l) }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"golang.org/x/perf/benchfmt"
 )
 
@@ -66,7 +67,7 @@ func TestSummarize(t *testing.T) {
 func TestSaveAndLoad(t *testing.T) {
 	l, _ := load(t)
 	path := filepath.Join(t.TempDir(), "prices.json")
-	if err := l.Save(path); err != nil {
+	if err := outfile.Write(t.Context(), path, l.WriteJSON); err != nil {
 		t.Fatal(err)
 	}
 	again, err := Load(path)

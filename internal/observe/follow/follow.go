@@ -9,7 +9,6 @@ package follow
 //go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/ringbuf"
-	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
@@ -142,9 +140,7 @@ func (f *Follower) launch() (err error) {
 		return err
 	}
 	go func() {
-		// The command stays a zombie, so that its pid cannot be reused while anyone may signal it.
-		for errors.Is(unix.Waitid(unix.P_PID, f.PID, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
-		}
+		<-target.Ended(f.PID)
 		f.finish()
 	}()
 	return launching.Set(uint32(0))

@@ -1,21 +1,38 @@
 package target
 
 import (
+	"errors"
 	"syscall"
 	"time"
-)
 
-// patience is how long Terminate waits. A command that takes longer ends by itself, unobserved.
-const patience = 3 * time.Second
+	"golang.org/x/sys/unix"
+)
 
 // Terminate asks a launched command that has not been waited for to end.
 func Terminate(pid int) {
-	if pid <= 0 || syscall.Kill(pid, syscall.SIGTERM) != nil {
-		return
+	if pid > 0 {
+		_ = syscall.Kill(pid, syscall.SIGTERM) // it may have become another user's
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+}
+
+// AwaitEnd collects a launched command, and reports whether it ended in time.
+func AwaitEnd(pid int, patience time.Duration) bool {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if reaped, _ := syscall.Wait4(pid, nil, syscall.WNOHANG, nil); reaped != 0 {
-			return
+			return true
 		}
 	}
+	return false
+}
+
+// Ended returns a channel that is closed when a launched command has ended. The command stays a
+// zombie, so that its pid cannot be reused while anyone may signal it.
+func Ended(pid int) <-chan struct{} {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		}
+	}()
+	return ended
 }

@@ -1,9 +1,9 @@
 package render
 
 import (
-	"encoding/json"
 	"io"
 
+	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
 	"github.com/ringtoll/ringtoll/internal/report/advise"
@@ -43,10 +43,7 @@ func JSON(w io.Writer, p *profile.Profile, options Options) error {
 		site.Stack = orEmpty(site.Stack)
 		report.Sites[i] = site
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	return termtext.WriteJSON(w, report)
 }
 
 // orEmpty keeps null for what a backend cannot see.

@@ -11,7 +11,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/ringtoll/ringtoll/internal/base/atomicfile"
+	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/live"
 	"github.com/ringtoll/ringtoll/internal/profile/window"
@@ -177,9 +177,16 @@ func (s *screen) save() tea.Cmd {
 		if whole == nil {
 			return saved("nothing to save yet")
 		}
-		if err := atomicfile.Write(path, func(w io.Writer) error { return profile.Encode(w, whole) }); err != nil {
+		if err := outfile.Save(impatient(), path, func(w io.Writer) error { return profile.Encode(w, whole) }); err != nil {
 			return saved(err.Error())
 		}
 		return saved("saved " + path)
 	}
+}
+
+// impatient returns a context that has ended, because a screen cannot wait for a pipe's reader.
+func impatient() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
 }

@@ -2,7 +2,6 @@ package top
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -32,7 +31,7 @@ func Summaries(ctx context.Context, out io.Writer, session live.Session, options
 func writeSummary(out io.Writer, s sample, options Options) error {
 	w := s.window
 	if options.JSON {
-		return json.NewEncoder(out).Encode(w)
+		return termtext.WriteJSONLine(out, w)
 	}
 	var rates []string
 	for _, kind := range profile.Kinds {

@@ -124,6 +124,9 @@ func (p *Printer) send(line []byte, id event.StackID) {
 // Failed is closed once a write has failed.
 func (p *Printer) Failed() <-chan struct{} { return p.queue.failed }
 
+// Written returns how many bytes the reader has taken. Any goroutine may call it.
+func (p *Printer) Written() int64 { return p.queue.written.Load() }
+
 // Close waits until every line is written. It returns how many events were lost, and why a write failed.
 func (p *Printer) Close() (lost int64, err error) {
 	p.reportLost()

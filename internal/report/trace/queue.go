@@ -26,7 +26,7 @@ type queue struct {
 	mutex   sync.Mutex
 	waiting []byte
 	// held counts the bytes that are waiting or being written.
-	held atomic.Int64
+	held, written atomic.Int64
 
 	wake, failed, closed chan struct{}
 	err                  error
@@ -34,7 +34,7 @@ type queue struct {
 
 func newQueue(w io.Writer) *queue {
 	q := &queue{writer: w, chunk: 1 << 20, wake: make(chan struct{}, 1), failed: make(chan struct{}), closed: make(chan struct{})}
-	if file, ok := w.(*os.File); ok {
+	if file, ok := w.(interface{ Stat() (os.FileInfo, error) }); ok {
 		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
 			q.chunk = atomicPipeBytes
 		}
@@ -89,6 +89,7 @@ func (q *queue) write(lines []byte) error {
 		}
 		lines = lines[size:]
 		q.held.Add(int64(-size))
+		q.written.Add(int64(size))
 	}
 	return nil
 }

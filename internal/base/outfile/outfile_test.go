@@ -1,4 +1,4 @@
-package atomicfile
+package outfile
 
 import (
 	"errors"
@@ -24,7 +24,7 @@ func TestWriteIsWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 	failure := errors.New("halfway")
-	err := Write(link, func(w io.Writer) error {
+	err := Write(t.Context(), link, func(w io.Writer) error {
 		_, err := w.Write(make([]byte, 1<<16))
 		return errors.Join(err, failure)
 	})
@@ -32,7 +32,7 @@ func TestWriteIsWholeOrNotAtAll(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	holds("old")
-	if err := WriteBytes(link, []byte("new")); err != nil {
+	if err := WriteBytes(t.Context(), link, []byte("new")); err != nil {
 		t.Fatal(err)
 	}
 	holds("new")
@@ -42,7 +42,7 @@ func TestDevicesAreWrittenAndNotReplaced(t *testing.T) {
 	if !isStream(os.DevNull) {
 		t.Fatal("a rename would replace the device")
 	}
-	if err := errors.Join(Check(os.DevNull), WriteBytes(os.DevNull, []byte("x"))); err != nil {
+	if err := errors.Join(Check(os.DevNull), WriteBytes(t.Context(), os.DevNull, []byte("x"))); err != nil {
 		t.Error(err)
 	}
 }
