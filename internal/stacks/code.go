@@ -115,7 +115,7 @@ func (sh *shape) follow(code []byte, word uint64) {
 		case branches, op == x86asm.CALL:
 			body = sh.size
 		case op == x86asm.MOV && inst.Args[0] == fp && inst.Args[1] == sp:
-			sh.framePointer = sh.framePointer || sh.savedFP == word
+			sh.framePointer = sh.framePointer || sh.savedFP == word && sh.size == word
 		case inst.Args[0] != sp:
 		case op == x86asm.SUB && constant:
 			sh.size += uint64(amount)

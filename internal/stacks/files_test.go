@@ -106,6 +106,7 @@ func afterDeath(t testing.TB, program, mode string) (mappings []Mapping, sample 
 
 func spaceWith(r *Resolver, mappings []Mapping) *Space {
 	space := r.NewSpace(-1)
+	space.lastIDs = &owner{uid: os.Geteuid(), gid: os.Getegid()}
 	for _, m := range mappings {
 		space.Map(m)
 	}
@@ -118,6 +119,10 @@ func TestDeadProcess(t *testing.T) {
 	mappings, sample := afterDeath(t, program, "plain")
 
 	held, overwritten, emptied := newResolver(t, Options{}), newResolver(t, Options{}), newResolver(t, Options{})
+	overwritten.store.choose = func() holding { return mapped }
+	emptied.store.choose = overwritten.store.choose
+	copier := newResolver(t, Options{})
+	kept := spaceWith(copier, mappings)
 	space := spaceWith(held, mappings).Fork(-2)
 	lateNames, lateWalk := spaceWith(overwritten, mappings).Unwind(sample), spaceWith(emptied, mappings)
 	check(t, os.Rename(program, program+".old"))
@@ -133,6 +138,46 @@ func TestDeadProcess(t *testing.T) {
 
 	check(t, os.Truncate(program, 0))
 	wantOffsetsOnly(t, emptied, lateWalk.Unwind(sample), "app", "cut short")
+	wantPlainChain(t, copier, kept.Unwind(sample))
+}
+
+func TestNoFileIsKeptMapped(t *testing.T) {
+	for name, way := range map[string]holding{"copied": copied, "borrowed": borrowed, "mapped until deleted": mapped} {
+		t.Run(name, func(t *testing.T) {
+			program := copyTo(t, testenv.C(t, chain), t.TempDir()+"/app")
+			mappings, sample := afterDeath(t, program, "plain")
+			r := New(Options{})
+			defer r.Close()
+			r.store.choose = func() holding { return way }
+			tr := spaceWith(r, mappings).Unwind(sample)
+			check(t, os.Remove(program))
+			r.Tend()
+			own, err := os.ReadFile("/proc/self/maps")
+			if err != nil || strings.Contains(string(own), program) {
+				t.Errorf("the deleted program is still mapped (%v)", err)
+			}
+			wantPlainChain(t, r, tr)
+		})
+	}
+}
+
+func TestCopiesStayWithinTheirBudget(t *testing.T) {
+	built := testenv.C(t, chain)
+	r := newResolver(t, Options{})
+	var traces []Trace
+	for range 8 {
+		program := copyTo(t, built, t.TempDir()+"/app")
+		check(t, os.Truncate(program, maxCopy))
+		mappings, sample := afterDeath(t, program, "plain")
+		traces = append(traces, spaceWith(r, mappings).Unwind(sample))
+		check(t, os.Remove(program))
+		if r.store.copiedBytes > copyBudget {
+			t.Fatalf("%d bytes are held", r.store.copiedBytes)
+		}
+	}
+	for _, tr := range traces {
+		wantPlainChain(t, r, tr)
+	}
 }
 
 func TestCodeInSeveralSegments(t *testing.T) {
@@ -154,9 +199,9 @@ func TestMapReplacesWhatItOverlaps(t *testing.T) {
 		for range rapid.IntRange(1, 8).Draw(t, "mappings") {
 			start := rapid.Uint64Range(0, size-1).Draw(t, "start")
 			m := Mapping{Start: start, End: rapid.Uint64Range(start, size).Draw(t, "end"), Offset: start * 100, Path: rapid.SampledFrom([]string{"/no/a", "/no/b"}).Draw(t, "path")}
-			before, fork := slices.Clone(space.regions), space.Fork(-2)
+			before, fork := slices.Collect(space.regions.all()), space.Fork(-2)
 			space.Map(m)
-			if !slices.Equal(before, fork.regions) {
+			if !slices.Equal(before, slices.Collect(fork.regions.all())) {
 				t.Fatal("a fork changed with its parent")
 			}
 			for addr := m.Start; addr < m.End; addr++ {

@@ -138,6 +138,7 @@ func (s *location) nameFromFile() {
 	if !im.isRuntime() || im.resolver.ownsModule(im.module) {
 		im.guard(func() { positions = im.debugInfo().Positions(s.addr) })
 	}
+	s.described = len(positions) > 0 && !slices.ContainsFunc(positions, func(p debuginfo.Position) bool { return p.Name == "" && p.Linkage == "" })
 	if len(positions) == 0 {
 		positions = make([]debuginfo.Position, 1)
 	}
@@ -157,7 +158,7 @@ func (s *location) nameFromFile() {
 }
 
 func (s *location) nameGo(fn gotab.Func) {
-	s.language = "go"
+	s.language, s.described = "go", true
 	for _, p := range fn.Positions(s.addr) {
 		// The runtime leaves out type arguments too, which are only the compiler's shapes.
 		if open, end := strings.IndexByte(p.Function, '['), strings.LastIndexByte(p.Function, ']'); 0 <= open && open < end {

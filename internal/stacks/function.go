@@ -1,7 +1,7 @@
 package stacks
 
 import (
-	"debug/elf"
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/base/glob"
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
+	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 // A Function is all the code, inlined or not, that answers to a name which the user gave.
@@ -18,6 +19,7 @@ type Function struct {
 	word     string // a part of the name that survives mangling
 	homes    map[*image]*home
 	seen     bool
+	hiddenIn string
 	tails    map[[2]*location]tailVerdict
 }
 
@@ -25,9 +27,9 @@ type Function struct {
 type home struct {
 	bodies  []span // the copies that are called
 	inlined []span
-	// described says that debug information has the function. A file can have it for other code
-	// alone, or keep it in .dwo files.
-	described bool
+	isGo    bool
+	// inlinedEntries has, for each inlined copy, an instruction that it is likely to run.
+	inlinedEntries []uint64
 }
 
 type span struct{ start, end uint64 }
@@ -138,10 +140,12 @@ func (f *Function) search(im *image, h *home) {
 			fn.Inlined(func(name string, start, end uint64) {
 				if f.matches(name) {
 					add(start, end, true)
+					h.inlinedEntries = append(h.inlinedEntries, start)
 				}
 			})
 		}
 	}
+	h.isGo = !h.empty()
 	for symbol := range im.functions().All() {
 		if f.matchesSymbol(symbol.Name) {
 			add(symbol.Start, symbol.Start+max(symbol.Size, 1), false)
@@ -151,10 +155,17 @@ func (f *Function) search(im *image, h *home) {
 		return
 	}
 	if info := im.debugInfo(); info != nil {
-		info.Functions(func(name, linkage string, start, end uint64, inlined bool) {
-			if f.matches(name) || mangled(linkage) && f.matchesSymbol(linkage) {
-				h.described = true
-				add(start, end, inlined)
+		info.Functions(func(name, linkage string, spans [][2]uint64, inlined bool) {
+			if !f.matches(name) && !(mangled(linkage) && f.matchesSymbol(linkage)) {
+				return
+			}
+			for _, s := range spans {
+				add(s[0], s[1], inlined)
+			}
+			if inlined {
+				// Small pieces are often hoisted into the caller, and run whether the function does or not.
+				longest := slices.MaxFunc(spans, func(a, b [2]uint64) int { return cmp.Compare(a[1]-a[0], b[1]-b[0]) })
+				h.inlinedEntries = append(h.inlinedEntries, longest[0])
 			}
 		})
 	}
@@ -182,13 +193,17 @@ func (f *Function) Modules() (modules []string) {
 	return modules
 }
 
-// InliningHidden reports whether the function is in a program whose inlined calls cannot be seen,
-// for want of debug information.
-func (f *Function) InliningHidden() (hidden bool) {
+// HiddenIn names a file in which a stack was Unsure because its inlined calls cannot be seen, or is "".
+func (f *Function) HiddenIn() string { return f.hiddenIn }
+
+// IsGo reports whether Go code has the function.
+func (f *Function) IsGo() bool {
 	for im, h := range f.allHomes() {
-		im.guard(func() { hidden = hidden || im.goTable == nil && !im.isRuntime() && !h.described })
+		if h.isGo && im.goTable != nil {
+			return true
+		}
 	}
-	return hidden
+	return false
 }
 
 // Hint returns suggest.Hint for the name, from the functions of the target's own files.
@@ -218,32 +233,42 @@ func (f *Function) Hint() string {
 	return suggest.Hint(f.word, slices.Compact(names))
 }
 
-// Entries returns where the function's copies begin in a process's main executable. The first
-// ones are those that are called; complete says that it has no others, which are inlined and
-// need not be entered at their start.
-func (f *Function) Entries(s *Space) (addrs []uint64, complete bool) {
-	if s.main == nil {
-		return nil, false
-	}
-	h := f.homeIn(s.main)
-	for _, body := range slices.Concat(h.bodies, h.inlined) {
-		for _, p := range s.main.file.Progs {
-			if skip := body.start - p.Vaddr; p.Type == elf.PT_LOAD && skip < p.Filesz {
-				addrs = append(addrs, s.addressesOf(s.main, p.Off+skip)...)
+// Entries returns where the function's copies begin in a process, those that are called first.
+// complete says that it has no others, which are inlined and need not be entered at their start.
+// Its namesakes in libc count only if no other file has it, and then own is false.
+func (f *Function) Entries(s *Space) (addrs []uint64, complete, own bool) {
+	var inLibc []uint64
+	complete = true
+	for reg := range s.regions.all() {
+		if reg.image == nil || f.homeIn(reg.image).empty() {
+			continue
+		}
+		h, found := f.homeIn(reg.image), &addrs
+		if reg.image.isRuntime() {
+			found = &inLibc
+		}
+		bias, ok := reg.bias()
+		complete = complete && ok && len(h.inlined) == 0
+		for i := range len(h.bodies) + len(h.inlinedEntries) {
+			addr := bias
+			if i < len(h.bodies) {
+				addr += h.bodies[i].start
+			} else {
+				addr += h.inlinedEntries[i-len(h.bodies)]
+			}
+			if ok && reg.start <= addr && addr < reg.end && !slices.Contains(*found, addr) && len(*found) < maxEntries {
+				*found = append(*found, addr)
 			}
 		}
 	}
-	return addrs, len(h.inlined) == 0 && len(addrs) > 0 && len(addrs) == len(h.bodies)
+	if addrs == nil {
+		return inLibc, complete, false
+	}
+	return addrs, complete && inLibc == nil, true
 }
 
-func (s *Space) addressesOf(im *image, offset uint64) (addrs []uint64) {
-	for _, reg := range s.regions {
-		if reg.image == im && offset-reg.offset < reg.end-reg.start {
-			addrs = append(addrs, reg.start+offset-reg.offset)
-		}
-	}
-	return addrs
-}
+// maxEntries is more than any CPU has breakpoints.
+const maxEntries = 32
 
 // An Answer says whether a stack is beneath a function.
 type Answer uint8
@@ -266,7 +291,7 @@ func (f *Function) Above(t Trace) (Answer, ID) {
 			f.seen = true
 			return Yes, t.ID
 		}
-		unreadable = unreadable || s.image != nil && s.image.path != vdsoPath && (!s.image.usable() || s.image.wasRewritten())
+		unreadable = unreadable || s.image != nil && s.image.path != vdsoPath && s.image.unreadable()
 	}
 	answer := No
 	for i := 1; i < len(locations); i++ {
@@ -276,10 +301,23 @@ func (f *Function) Above(t Trace) (Answer, ID) {
 		}
 		answer = max(answer, verdict.answer)
 	}
+	if at := slices.IndexFunc(locations, f.mayBeInlinedAt); at >= 0 {
+		answer, f.hiddenIn = Unsure, locations[at].image.module
+	}
 	if len(locations) == 0 || unreadable || (t.Truncated || t.Guessed) && !r.Background(t.ID) {
 		answer = Unsure
 	}
 	return answer, t.ID
+}
+
+// mayBeInlinedAt reports whether a location is in a file that has the function, in code that has no
+// debug information.
+func (f *Function) mayBeInlinedAt(s *location) bool {
+	if s.image == nil || s.way == outermost || f.homeIn(s.image).empty() {
+		return false
+	}
+	s.name()
+	return !s.described && s.frames[0].Origin != profile.OriginRuntime
 }
 
 func (f *Function) isAt(s *location) bool {

@@ -2,25 +2,32 @@ package stacks
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
+	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/stacks/cfi"
 	"github.com/ringtoll/ringtoll/internal/stacks/debuginfo"
 	"github.com/ringtoll/ringtoll/internal/stacks/elffile"
 	"github.com/ringtoll/ringtoll/internal/stacks/gotab"
+	"golang.org/x/sys/unix"
 )
 
 // An image is one version of one file of code. Every part is read when it is first needed.
 type image struct {
-	resolver  *Resolver
-	path      string // as the first process to map it saw it
-	module    string
-	root      *root
-	key       fileKey
-	data      []byte
+	resolver *Resolver
+	path     string // as the first process to map it saw it
+	module   string
+	source   source
+	data     []byte
+	// contents has the file's own bytes first, and then those of its debug files.
+	contents []*content
+	// borrows says that one of them may be out of reach later, so locations are named at once.
+	borrows   bool
 	failure   error                // why there is no data
 	locations map[uint64]*location // by offset in the file
 
@@ -35,11 +42,13 @@ type image struct {
 
 	debugFrame lazy[*cfi.Table]
 	debugFile  lazy[*elffile.File]
+	altFile    lazy[*elffile.File]
 	symbols    lazy[*elffile.Symbols]
 	dwarf      lazy[*debuginfo.Info]
 	modules    lazy[*goModules]
 	libcStart  lazy[uint64]
 	rewritten  lazy[bool]
+	splitFiles map[string]*elffile.File // by the path that a unit names; "" for the .dwp
 	exports    lazy[map[string][]uint64]
 	jumps      map[uint64][]jump         // by the start of their function
 	exported   map[string]elffile.Symbol // those asked for; zero if absent
@@ -65,31 +74,90 @@ func (r *Resolver) newImage(name string, data []byte) *image {
 }
 
 // imageOf returns the image behind a mapping, or nil if the file only backs generated code.
+const memfdPrefix = "/memfd:"
+
+// imageOf returns the image behind a mapping, or nil if the file only backs generated code.
 func (s *Space) imageOf(m Mapping, path string) *image {
 	r := s.resolver
-	key := fileKey{inode: m.Inode, path: path}
-	h, err := s.findMapped(m, path)
-	if err == nil {
-		defer h.close()
-		key = h.key()
+	if m.Facts != nil {
+		if known := r.aliases[m.kernelKey()]; known != nil && !known.borrows {
+			r.store.touch(known.contents[0])
+			return known
+		}
 	}
+	defer r.store.trim()
+	from := source{m, path, s.proc(), s.view()}
+	var im *image
+	if m.Facts != nil && m.Facts.Content != nil {
+		im = r.imageFromCopy(from)
+	} else if im = r.imageFromFile(&from, s.main != nil); im == nil {
+		return nil
+	}
+	s.root = cmp.Or(s.root, from.view.root)
+	if m.Facts != nil && im.data != nil {
+		r.aliases[m.kernelKey()] = im
+	}
+	// Another root may be gone by the time that names are wanted.
+	if from.view.root != nil && from.view.root != r.host && !im.isRuntime() && !im.parsed && im.usable() {
+		im.guard(im.findDebugFiles)
+	}
+	return im
+}
+
+func (r *Resolver) imageFromCopy(from source) *image {
+	key, data := from.kernelKey().fileKey, from.Facts.Content
+	facts := *from.Facts
+	facts.Content, from.Facts = nil, &facts
 	im := r.images[key]
 	if im == nil {
-		im = r.newImage(path, nil)
-		im.root, im.key, im.failure = s.root, key, err
-		if err == nil {
-			im.data, im.failure = r.mmap(h)
-		}
-		r.images[key] = im
-	}
-	if strings.HasPrefix(path, "/memfd:") && s.main != nil {
-		isELF := false
-		im.guard(func() { isELF = bytes.HasPrefix(im.data, []byte(elf.ELFMAG)) })
-		if !isELF {
-			return nil
+		im = r.newImage(from.path, nil)
+		r.images[key], im.source = im, from
+		var c *content
+		if c, im.failure = r.store.reserve(key, im, im.reopen); im.failure == nil {
+			im.data, im.contents, im.failure = c.data, []*content{c}, r.store.fill(c, bytes.NewReader(data))
 		}
 	}
 	return im
+}
+
+// imageFromFile takes a file for a mere store of generated code if it has no name and is not ELF.
+func (r *Resolver) imageFromFile(from *source, mayBeGenerated bool) *image {
+	key := fileKey{inode: from.Inode, path: from.path}
+	nameless := strings.HasPrefix(from.path, memfdPrefix) || strings.HasPrefix(from.path, "/SYSV")
+	h, err := from.open(r)
+	magic := make([]byte, len(elf.ELFMAG))
+	if err == nil {
+		defer h.Close()
+		key, nameless = keyOf(&h.stat), h.stat.Nlink == 0
+		if _, _ = h.ReadAt(magic, 0); string(magic) != elf.ELFMAG {
+			err = errors.New("not a valid ELF file")
+		}
+	}
+	if err != nil && nameless && mayBeGenerated {
+		return nil
+	}
+	im := r.images[key]
+	if im == nil {
+		im = r.newImage(from.path, nil)
+		r.images[key], im.failure = im, err
+		if err == nil {
+			var c *content
+			if c, im.failure = r.store.take(h, im, im.reopen); im.failure == nil {
+				im.data, im.contents, im.borrows = c.data, []*content{c}, c.holding == borrowed
+			}
+		}
+	}
+	im.source = *from // the latest process is the likeliest to be there still
+	return im
+}
+
+func (im *image) reopen() (handle, error) { return im.source.open(im.resolver) }
+
+// nameLocations takes from the image's files what has been put off.
+func (im *image) nameLocations() {
+	for _, s := range im.locations {
+		s.name()
+	}
 }
 
 const vdsoPath = "[vdso]"
@@ -121,11 +189,43 @@ func (s *Space) vdso(m Mapping) *image {
 	return r.vdsos[compat]
 }
 
-// guard runs code that reads the image, which may be corrupt or be cut short meanwhile.
+// guard runs code that reads the image, which may be corrupt or be cut short meanwhile. It does
+// not run it if a borrowed file is out of reach.
 func (im *image) guard(read func()) {
-	if err := elffile.Guard(read); err != nil {
-		im.lack("some names", err)
+	r := im.resolver
+	r.guards++
+	if im.lend() {
+		if err := elffile.Guard(read); err != nil {
+			im.lack("some names", err)
+		}
 	}
+	if r.guards--; r.guards == 0 {
+		for _, lender := range r.reading {
+			for _, c := range lender.contents {
+				c.takeBack()
+			}
+		}
+		r.reading = r.reading[:0]
+	}
+}
+
+func (im *image) lend() bool {
+	if !im.borrows {
+		return true
+	}
+	if r := im.resolver; !slices.Contains(r.reading, im) {
+		r.reading = append(r.reading, im)
+	}
+	if slices.ContainsFunc(im.contents, func(c *content) bool { return !c.lend() }) {
+		im.lack("some names", errors.New("it went away, and was too large to keep"))
+		return false
+	}
+	return true
+}
+
+// unreadable reports whether anything that was asked of the image may have gone unanswered.
+func (im *image) unreadable() bool {
+	return !im.usable() || im.wasRewritten() || slices.ContainsFunc(im.contents, func(c *content) bool { return c.missed })
 }
 
 func (im *image) lack(what string, cause error) {
@@ -171,22 +271,21 @@ func (im *image) parse() {
 }
 
 // wasRewritten reports whether the file has been overwritten in place since it was mapped, as cp
-// does. Holding it is no protection against that.
+// does. A mapping is no protection against that.
 func (im *image) wasRewritten() bool {
 	return im.rewritten.get(func() bool {
-		h, err := im.root.find(im.path)
-		if err != nil {
+		var st unix.Stat_t
+		if len(im.contents) == 0 || im.contents[0].holding != mapped || unix.Stat(im.contents[0].path, &st) != nil {
 			return false
 		}
-		defer h.close()
-		now := h.key()
-		if now.dev != im.key.dev || now.inode != im.key.inode || now == im.key {
+		now, then := keyOf(&st), im.contents[0].key
+		if now.dev != then.dev || now.inode != then.inode || now == then {
 			return false
 		}
 		same := false
 		im.guard(func() {
 			f, err := elffile.Parse(im.data)
-			same = err == nil && now.size == im.key.size && im.buildID != "" && f.BuildID() == im.buildID
+			same = err == nil && now.size == then.size && im.buildID != "" && f.BuildID() == im.buildID
 		})
 		if !same {
 			im.resolver.warn("names in %s are missing: it was overwritten during the run", im.path)
@@ -230,7 +329,11 @@ func (im *image) functions() *elffile.Symbols {
 				return t
 			}
 		}
-		return im.file.Functions(elf.SHT_DYNSYM)
+		exported := im.file.Functions(elf.SHT_DYNSYM)
+		if packed := im.file.PackedSymbols(); packed != nil {
+			return exported.Join(packed.Functions(elf.SHT_SYMTAB))
+		}
+		return exported
 	})
 }
 
@@ -254,7 +357,7 @@ func (im *image) debugInfo() *debuginfo.Info {
 		if !f.HasDebug("info") {
 			return nil
 		}
-		info, err := debuginfo.Open(f, im.altDebugFile(f))
+		info, err := debuginfo.Open(f, im.altDebugFile(f), im.splitDebugFile)
 		if err != nil {
 			im.lack("lines", err)
 		}

@@ -19,6 +19,7 @@ type location struct {
 	startsThreads bool // in a new thread it has no caller
 	isManaged     bool // a managed runtime named it, and it has neither image nor jit
 	isGo          bool
+	described     bool // its frames show every call that was inlined there
 	row           cfi.Row
 	image         *image
 	jit           *jit
@@ -50,7 +51,14 @@ func (im *image) newLocation(offset uint64) *location {
 	if im.usable() {
 		if addr, ok := im.file.CodeAddr(offset); ok {
 			s.addr = addr
-			im.guard(s.findWay)
+			im.guard(func() {
+				if s.findWay(); im.borrows {
+					s.name()
+				}
+			})
+			if len(im.contents) > 0 {
+				im.resolver.store.touch(im.contents[0])
+			}
 		}
 	}
 	return s
@@ -116,7 +124,10 @@ func (s *location) findGoWay(fn gotab.Func) {
 	switch fn.Name() {
 	case "runtime.asyncPreempt", "runtime.sigpanic", "runtime.sigpanic0":
 		s.injected = true
-	case "runtime.mcall", "runtime.sigreturn__sigaction", "runtime.sigreturn":
+	case "runtime.sigreturn__sigaction", "runtime.sigreturn":
+		s.way = outermost
+		return
+	case "runtime.mcall":
 		s.way = outermost // what follows is the scheduler's business, not the goroutine's
 	case "runtime.clone":
 		s.startsThreads = true
@@ -139,6 +150,9 @@ func (s *location) findGoWay(fn gotab.Func) {
 		case size > 0:
 			s.row.CFA = a.record.CFA
 		}
+	}
+	if s.addr == fn.Start {
+		s.way = byRow // it has not left its caller's stack yet
 	}
 	if fn.Outermost() || strings.HasPrefix(fn.Name(), "_rt0_") {
 		s.way = outermost

@@ -234,7 +234,8 @@ func TestNode(t *testing.T) {
 			traces = append(traces, s.space.Unwind(&s.sample))
 		}
 	}, testenv.Program(t, "node", "nodejs"), "--perf-basic-prof", "--interpreted-frames-native-stack", script)
-	check(t, os.Remove(mapFile)) // it is held open
+	r.Tend()
+	check(t, os.Remove(mapFile))
 	if len(traces) != 1 {
 		t.Fatalf("got %d writes", len(traces))
 	}

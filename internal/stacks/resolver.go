@@ -3,7 +3,7 @@
 // The work has two halves. Unwinding (Space.Unwind) runs for every sample: it keeps one rule for
 // each instruction that it has met, and gives each distinct stack a small ID. Naming
 // (Resolver.Frames) runs once for each ID that is shown, and only then reads symbols and DWARF.
-// Files are mapped when a process maps them, so names outlive both the process and the file.
+// Files are taken when a process maps them, so names outlive both the process and the file.
 //
 // A Resolver and its Spaces belong to one goroutine at a time.
 package stacks
@@ -12,9 +12,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks/debuginfod"
 	"github.com/ringtoll/ringtoll/internal/stacks/managed"
+	"golang.org/x/sys/unix"
 )
 
 // Options are the user's choices about names.
@@ -32,8 +36,8 @@ const (
 	shortDepth       = 8        // frames kept of each new stack after that
 	maxJITLocations  = 1 << 18  // distinct addresses in generated code
 	maxManagedFrames = 1 << 18  // distinct lines of managed code
-	maxImages        = 20000    // files held; a process may have about 65,000 mappings
-	maxRoots         = 256      // root directories held
+	maxImages        = 20000    // a process may have about 65,000 mappings
+	maxRoots         = 256      // root directories remembered
 	maxWarnings      = 20
 )
 
@@ -48,12 +52,23 @@ type ID uint32
 type Resolver struct {
 	options      Options
 	images       map[fileKey]*image
-	roots        []*root
+	aliases      map[kernelKey]*image
+	store        store
+	roots        map[rootID]*root
 	host         *root
 	vdsos        map[bool]*image // by whether it is the 32-bit one
 	jits         []*jit
 	jitLocations int
-	mapped       [][]byte
+	servers      *debuginfod.Client
+	// unnamed are the processes with addresses in generated code that have not been looked up yet.
+	unnamed map[*jit]bool
+	// reading are the images whose borrowed files are mapped, until the outermost guard returns.
+	reading []*image
+	guards  int
+
+	mounts                []*procfs.MountInfo
+	mountsRead, nextSweep time.Time
+	nextMapsPass          time.Time
 
 	locations     []*location
 	managedFrames map[managed.Frame]*location
@@ -72,21 +87,45 @@ func New(options Options) *Resolver {
 	r := &Resolver{
 		options:       options,
 		images:        map[fileKey]*image{},
+		servers:       debuginfod.FromEnvironment(),
+		aliases:       map[kernelKey]*image{},
+		store:         store{contents: map[*content]bool{}, rootMount: mountID(unix.AT_FDCWD, "/")},
+		roots:         map[rootID]*root{},
+		unnamed:       map[*jit]bool{},
 		vdsos:         map[bool]*image{},
 		managedFrames: map[managed.Frame]*location{},
 		hints:         map[string]*location{},
 		ids:           map[string]ID{"": 0},
 		stacks:        []string{""},
 	}
-	r.host = r.holdRoot("/proc/self")
+	r.host = &root{path: "/"}
+	r.host.id, _ = rootIDOf("/proc/self")
 	r.unknown = r.addLocation(&location{})
 	return r
 }
 
 // Close releases every file. Frames that were returned stay valid, but r and its Spaces do not.
 func (r *Resolver) Close() {
-	r.release()
+	for c := range r.store.contents {
+		r.store.drop(c)
+	}
 	*r = Resolver{warnings: r.warnings}
+}
+
+// Tend lets go of files that were deleted, and reads the perf maps that may not outlast their
+// processes. Call it often: it does either only now and then.
+func (r *Resolver) Tend() {
+	// Each chore rests for so many times as long as it took.
+	const restFactor, sweepRest, mapsRest = 20, time.Second, 20 * time.Millisecond
+	if began := time.Now(); began.After(r.nextSweep) {
+		r.store.letGoOfDeleted()
+		r.nextSweep = began.Add(sweepRest + restFactor*time.Since(began))
+	}
+	if began := time.Now(); len(r.unnamed) > 0 && began.After(r.nextMapsPass) {
+		r.readPerfMaps()
+		r.nextMapsPass = began.Add(mapsRest + restFactor*time.Since(began))
+	}
+	r.store.trim()
 }
 
 // Warnings says which names are missing, and why. Call it after Frames.

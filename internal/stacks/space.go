@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 )
 
 // A Mapping is a stretch of executable memory.
@@ -16,26 +18,26 @@ type Mapping struct {
 	Start, End, Offset, Inode uint64
 	// Path is the file as the target sees it, "[vdso]", or "" for generated code.
 	Path string
+	// Facts may be nil.
+	Facts *FileFacts
 }
 
 // A Space is the code of one process, from one exec to the next.
 type Space struct {
 	resolver *Resolver
 	pid      int
-	root     *root
-	regions  []region // sorted, and never changed in place: forks share them
+	root     *root  // nil until it is needed, and for a process that had gone by then
+	lastIDs  *owner // as of its latest mapping, for when it has gone
+	regions  regions
 	main     *image
 	jit      *jit
 	runtimes []hosted
 }
 
-type region struct {
-	start, end, offset, inode uint64
-	image                     *image // nil for generated code
-}
-
 // NewSpace returns the empty Space of a process that has just called exec.
-func (r *Resolver) NewSpace(pid int) *Space { return &Space{resolver: r, pid: pid} }
+func (r *Resolver) NewSpace(pid int) *Space {
+	return &Space{resolver: r, pid: pid, regions: newRegions()}
+}
 
 // SpaceOf returns the Space of a running process.
 func (r *Resolver) SpaceOf(pid int) (*Space, error) {
@@ -49,9 +51,9 @@ func (r *Resolver) SpaceOf(pid int) (*Space, error) {
 // Fork returns the Space of a child. Later changes to either leave the other alone.
 func (s *Space) Fork(pid int) *Space {
 	child := *s
-	child.pid = pid
+	child.pid, child.regions = pid, s.regions.clone()
 	if s.jit != nil {
-		child.jit = &jit{pid: pid, parent: s.jit}
+		child.jit = &jit{resolver: s.resolver, pid: pid, parent: s.jit}
 	}
 	s.forkRuntimes(&child)
 	return &child
@@ -59,21 +61,31 @@ func (s *Space) Fork(pid int) *Space {
 
 func (s *Space) proc() string { return "/proc/" + strconv.Itoa(s.pid) }
 
-// Map records a mapping in place of whatever it overlaps, and takes hold of its file at once.
+// view returns the files as the process sees them now, or as it last did.
+func (s *Space) view() view {
+	s.root = cmp.Or(s.resolver.rootOf(s.proc()), s.root)
+	// A process that has gained rights since its latest mapping may be running another program.
+	if now, alive := ownerOf(proc.Live.Process(s.pid)); alive && (s.lastIDs == nil || s.lastIDs.uid == now.uid || s.lastIDs.uid == 0) {
+		s.lastIDs = &now
+	}
+	return view{s.root, cmp.Or(s.lastIDs, &nobody)}
+}
+
+// Map records a mapping in place of whatever it overlaps, and takes its file at once.
 // The process may be dead by now. The first file that a Space maps is its main executable.
 func (s *Space) Map(m Mapping) {
 	if m.End <= m.Start {
 		return
 	}
-	if len(s.regions) == 0 {
-		s.root = s.resolver.holdRoot(s.proc())
+	if f := m.Facts; f != nil && (s.lastIDs == nil || s.lastIDs.uid != f.UID) {
+		s.lastIDs = &owner{uid: f.UID, gid: f.GID}
 	}
 	added := s.newRegion(m)
 	// Some runtimes make the same pages executable again and again.
 	if old := s.find(m.Start); old != nil && old.image == nil && added.image == nil && m.End <= old.end {
 		return
 	}
-	s.insert(added)
+	s.regions.insert(added)
 	if s.main == nil && added.image != nil && m.Path != vdsoPath {
 		s.main = added.image
 		s.addOtherSegments(added)
@@ -90,7 +102,7 @@ func (s *Space) addOtherSegments(first region) {
 	}
 	for _, p := range im.codeSegments() {
 		if start := bias + p.Vaddr; start < start+p.Filesz && !s.Has(start+p.Filesz-1) {
-			s.insert(region{start, start + p.Filesz, p.Off, first.inode, im})
+			s.regions.insert(region{start, start + p.Filesz, p.Off, first.inode, im})
 		}
 	}
 }
@@ -114,25 +126,6 @@ func (reg region) bias() (bias uint64, ok bool) {
 	return 0, false
 }
 
-func (s *Space) insert(added region) {
-	regions := make([]region, 0, len(s.regions)+2)
-	for _, old := range s.regions {
-		if old.start < added.start {
-			old.end = min(old.end, added.start)
-			regions = append(regions, old)
-		}
-	}
-	regions = append(regions, added)
-	for _, old := range s.regions {
-		if old.end > added.end {
-			skip := max(old.start, added.end) - old.start
-			old.start, old.offset = old.start+skip, old.offset+skip
-			regions = append(regions, old)
-		}
-	}
-	s.regions = regions
-}
-
 func (s *Space) newRegion(m Mapping) region {
 	reg := region{start: m.Start, end: m.End, offset: m.Offset, inode: m.Inode}
 	switch path := strings.TrimSuffix(m.Path, " (deleted)"); {
@@ -142,7 +135,7 @@ func (s *Space) newRegion(m Mapping) region {
 		reg.image = s.imageOf(m, path)
 	}
 	if reg.image == nil && s.jit == nil {
-		s.jit = &jit{pid: s.pid}
+		s.jit = &jit{resolver: s.resolver, pid: s.pid}
 	}
 	s.detect(reg)
 	return reg
@@ -150,19 +143,22 @@ func (s *Space) newRegion(m Mapping) region {
 
 // Refresh replaces the mappings by those in /proc/PID/maps. On an error they stay as they were.
 func (s *Space) Refresh() error {
-	proc, text, err := readMaps(s.proc())
+	dir, text, err := readMaps(s.proc())
 	if err != nil {
 		return fmt.Errorf("read the mappings of process %d: %w", s.pid, err)
 	}
-	s.root = cmp.Or(s.resolver.holdRoot(proc), s.root)
-	exe, _ := os.Readlink(proc + "/exe") // without it, the main executable is merely unknown
-	var regions []region
+	s.root = cmp.Or(s.resolver.rootOf(dir), s.root)
+	if now, alive := ownerOf(proc.Dir(dir)); alive {
+		s.lastIDs = &now
+	}
+	exe, _ := os.Readlink(dir + "/exe") // without it, the main executable is merely unknown
+	regions := newRegions()
 	for _, m := range parseMaps(text) {
 		reg := s.find(m.Start)
 		if reg == nil || reg.start != m.Start || reg.end != m.End || reg.offset != m.Offset || reg.inode != m.Inode {
 			reg = new(s.newRegion(m))
 		}
-		regions = append(regions, *reg)
+		regions.insert(*reg)
 		if m.Path == exe && reg.image != nil {
 			s.main = reg.image
 		}
@@ -173,13 +169,13 @@ func (s *Space) Refresh() error {
 
 // readMaps returns the mappings and the directory that gave them: once a process's first thread
 // has ended, only its other threads show any.
-func readMaps(proc string) (dir string, text []byte, err error) {
-	if text, err = os.ReadFile(proc + "/maps"); err != nil || len(text) > 0 {
-		return proc, text, err
+func readMaps(process string) (dir string, text []byte, err error) {
+	if text, err = os.ReadFile(process + "/maps"); err != nil || len(text) > 0 {
+		return process, text, err
 	}
-	threads, _ := os.ReadDir(proc + "/task") // gone, if this fails
+	threads, _ := os.ReadDir(process + "/task") // gone, if this fails
 	for _, thread := range threads {
-		dir = proc + "/task/" + thread.Name()
+		dir = process + "/task/" + thread.Name()
 		if text, _ = os.ReadFile(dir + "/maps"); len(text) > 0 {
 			return dir, text, nil
 		}
@@ -216,20 +212,7 @@ func parseMaps(text []byte) (mappings []Mapping) {
 	return mappings
 }
 
-func (s *Space) find(addr uint64) *region {
-	low, high := 0, len(s.regions)
-	for low < high {
-		if middle := (low + high) / 2; s.regions[middle].end <= addr {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	if low == len(s.regions) || addr < s.regions[low].start {
-		return nil
-	}
-	return &s.regions[low]
-}
+func (s *Space) find(addr uint64) *region { return s.regions.find(addr) }
 
 // locationAt returns what is known of the instruction that holds addr, or nil if none is mapped.
 func (s *Space) locationAt(addr uint64) *location {

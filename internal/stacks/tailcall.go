@@ -127,6 +127,7 @@ func (p *tailPaths) follow(r routine, left *location) {
 
 // extent returns the function around addr, by its unwind table or its symbol.
 func (im *image) extent(addr uint64) span {
+	im.lend() // paths lead from one file into others, all within the first one's guard
 	if row, ok := im.row(addr); ok {
 		return span{row.Start, row.End}
 	}
@@ -187,7 +188,7 @@ func (im *image) imported(slot uint64) (found []routine) {
 		return []routine{im.routineAt(addr)}
 	}
 	for _, other := range im.resolver.images {
-		if name != "" && other.usable() {
+		if name != "" && other.usable() && other.lend() {
 			for _, start := range other.exports.get(other.readExports)[name] {
 				found = append(found, other.routineAt(start))
 			}

@@ -27,7 +27,8 @@ type Sample struct {
 	RuntimeFrames []byte
 }
 
-// A Goroutine is the one that a thread has left, to work for it on the thread's own stack.
+// A Goroutine is the one that a thread has left, to work for it on the thread's own stack. Without
+// PC and SP, it is the stack that a signal's handler has left for an alternate one.
 type Goroutine struct {
 	PC, SP uint64 // where it stopped
 	Start  uint64 // the address of Stack, a little below SP

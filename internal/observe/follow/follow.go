@@ -6,7 +6,7 @@
 // and hands the others to the caller, so callbacks need no locks.
 package follow
 
-//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
+//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type mapping_kind -type content_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
 	"fmt"

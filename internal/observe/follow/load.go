@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
+	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
 // Available reports whether the eBPF backend would work, by loading a small program that it
@@ -52,6 +54,8 @@ func (f *Follower) setConstants() error {
 	}
 	return errors.Join(
 		constants.TargetCgroup.Set(cgroup.Ino),
+		constants.CanCopyFiles.Set(loader.KernelHas("bpf_dynptr_from_file")),
+		constants.YoungSince.Set(time.Now().Add(-stacks.YoungFor).Unix()),
 		constants.PageBytes.Set(uint64(os.Getpagesize())),
 		constants.CallRoles.Set(CallTable(roleOf)))
 }
@@ -88,6 +92,8 @@ func roleOf(convention abi.ABI, name string) uint8 {
 		}
 	case "mmap2":
 		role = probeCallRoleROLE_MMAP_PAGES
+	case "mremap":
+		role = probeCallRoleROLE_MREMAP
 	case "mprotect", "pkey_mprotect":
 		role = probeCallRoleROLE_MPROTECT
 	case "execve", "execveat":

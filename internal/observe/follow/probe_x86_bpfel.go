@@ -19,11 +19,18 @@ const (
 	probeCallRoleROLE_NONE       probeCallRole = 0
 	probeCallRoleROLE_MMAP       probeCallRole = 1
 	probeCallRoleROLE_MMAP_PAGES probeCallRole = 2
-	probeCallRoleROLE_MPROTECT   probeCallRole = 3
-	probeCallRoleROLE_EXEC       probeCallRole = 4
-	probeCallRoleROLE_EXIT       probeCallRole = 5
-	probeCallRoleROLE_SIGRETURN  probeCallRole = 6
+	probeCallRoleROLE_MREMAP     probeCallRole = 3
+	probeCallRoleROLE_MPROTECT   probeCallRole = 4
+	probeCallRoleROLE_EXEC       probeCallRole = 5
+	probeCallRoleROLE_EXIT       probeCallRole = 6
+	probeCallRoleROLE_SIGRETURN  probeCallRole = 7
 )
+
+type probeContentRecord struct {
+	_     structs.HostLayout
+	Head  probeRecordHead
+	Bytes [16384]uint8
+}
 
 type probeDescriptorRecord struct {
 	_         structs.HostLayout
@@ -60,14 +67,37 @@ type probeGoroutineRecord struct {
 	}
 }
 
+type probeMappingKind uint32
+
+const (
+	probeMappingKindMAPPING_PLAIN   probeMappingKind = 0
+	probeMappingKindMAPPING_VDSO    probeMappingKind = 1
+	probeMappingKindMAPPING_UNKNOWN probeMappingKind = 2
+)
+
 type probeMappingRecord struct {
-	_      structs.HostLayout
-	Head   probeRecordHead
-	Start  uint64
-	End    uint64
-	Offset uint64
-	Inode  uint64
-	Path   struct {
+	_           structs.HostLayout
+	Head        probeRecordHead
+	Start       uint64
+	End         uint64
+	Offset      uint64
+	Inode       uint64
+	StoredInode uint64
+	Size        int64
+	ModifiedNs  int64
+	Dev         uint32
+	StoredDev   uint32
+	Generation  uint32
+	Uid         uint32
+	Gid         uint32
+	Copied      uint32
+	Path        struct {
+		_     structs.HostLayout
+		Size  uint32
+		Whole uint32
+		Bytes [768]uint8
+	}
+	StoredPath struct {
 		_     structs.HostLayout
 		Size  uint32
 		Whole uint32
@@ -97,6 +127,7 @@ const (
 	probeRecordKindRECORD_STACK      probeRecordKind = 5
 	probeRecordKindRECORD_DESCRIPTOR probeRecordKind = 6
 	probeRecordKindRECORD_GOROUTINE  probeRecordKind = 7
+	probeRecordKindRECORD_CONTENT    probeRecordKind = 8
 	probeRecordKindRECORD_FIRST_OWN  probeRecordKind = 16
 )
 
@@ -114,6 +145,7 @@ type probeStackRecord struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	probeMapCopiedFiles              = "copied_files"
 	probeMapRecords                  = "records"
 	probeMapTaskStates               = "task_states"
 	probeProgFollowAdopt             = "follow_adopt"
@@ -124,9 +156,13 @@ const (
 	probeProgOnSysExit               = "on_sys_exit"
 	probeVarAdopting                 = "adopting"
 	probeVarCallRoles                = "call_roles"
+	probeVarCanCopyFiles             = "can_copy_files"
+	probeVarCodeGenerations          = "code_generations"
 	probeVarExportedCallRole         = "exported_call_role"
+	probeVarExportedContentRecord    = "exported_content_record"
 	probeVarExportedDescriptorRecord = "exported_descriptor_record"
 	probeVarExportedGoroutineRecord  = "exported_goroutine_record"
+	probeVarExportedMappingKind      = "exported_mapping_kind"
 	probeVarExportedMappingRecord    = "exported_mapping_record"
 	probeVarExportedRecordHead       = "exported_record_head"
 	probeVarExportedRecordKind       = "exported_record_kind"
@@ -145,6 +181,7 @@ const (
 	probeVarPageBytes                = "page_bytes"
 	probeVarTargetCgroup             = "target_cgroup"
 	probeVarTargetPid                = "target_pid"
+	probeVarYoungSince               = "young_since"
 )
 
 // loadProbe returns the embedded CollectionSpec for probe.
@@ -201,8 +238,9 @@ type probeProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeMapSpecs struct {
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	TaskStates *ebpf.MapSpec `ebpf:"task_states"`
+	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	Records     *ebpf.MapSpec `ebpf:"records"`
+	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
 
 // probeVariableSpecs contains global variables before they are loaded into the kernel.
@@ -211,9 +249,13 @@ type probeMapSpecs struct {
 type probeVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
@@ -232,6 +274,7 @@ type probeVariableSpecs struct {
 	PageBytes                *ebpf.VariableSpec `ebpf:"page_bytes"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
 // probeObjects contains all objects after they have been loaded into the kernel.
@@ -254,12 +297,14 @@ func (o *probeObjects) Close() error {
 //
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeMaps struct {
-	Records    *ebpf.Map `ebpf:"records"`
-	TaskStates *ebpf.Map `ebpf:"task_states"`
+	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	Records     *ebpf.Map `ebpf:"records"`
+	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
 
 func (m *probeMaps) Close() error {
 	return _ProbeClose(
+		m.CopiedFiles,
 		m.Records,
 		m.TaskStates,
 	)
@@ -271,9 +316,13 @@ func (m *probeMaps) Close() error {
 type probeVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
@@ -292,6 +341,7 @@ type probeVariables struct {
 	PageBytes                *ebpf.Variable `ebpf:"page_bytes"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 
 // probePrograms contains all programs after they have been loaded into the kernel.

@@ -36,6 +36,7 @@ func (f *Follower) read() {
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && loader.Value[int64](f.shared.LiveTasks) == 0
 		handled := f.drain(&record)
+		f.Resolver.Tend()
 		if f.config.Tick != nil {
 			f.config.Tick()
 		}

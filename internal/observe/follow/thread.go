@@ -3,6 +3,7 @@ package follow
 import (
 	"bytes"
 	"fmt"
+	"time"
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
@@ -22,11 +23,17 @@ type Thread struct {
 
 	process     *process
 	goroutine   stacks.Goroutine // goes with the next stack
+	content     []byte           // goes with the next mapping
 	descriptors map[uint32]openFile
 }
 
 // A process is an address space. Its threads share it, and exec replaces its contents.
-type process struct{ space *stacks.Space }
+type process struct {
+	space *stacks.Space
+	// stale says that code was mapped which only /proc can tell of. It may be asked again at nextRefresh.
+	stale       bool
+	nextRefresh time.Time
+}
 
 // Space returns the thread's address space.
 func (t *Thread) Space() *stacks.Space { return t.process.space }
@@ -66,7 +73,7 @@ func (f *Follower) processOf(head *probeRecordHead) *process {
 		if err != nil {
 			space = f.Resolver.NewSpace(int(head.Pid))
 		}
-		known = &process{space}
+		known = &process{space: space}
 		f.processes[head.Process] = known
 	}
 	return known
@@ -75,6 +82,7 @@ func (f *Follower) processOf(head *probeRecordHead) *process {
 // recordSizes has the least size of each record that the headers define.
 var recordSizes = map[probeRecordKind]uintptr{
 	probeRecordKindRECORD_MAPPED:     unsafe.Sizeof(probeMappingRecord{}),
+	probeRecordKindRECORD_CONTENT:    unsafe.Sizeof(probeContentRecord{}),
 	probeRecordKindRECORD_GOROUTINE:  unsafe.Sizeof(probeGoroutineRecord{}),
 	probeRecordKindRECORD_STACK:      unsafe.Sizeof(probeStackRecord{}),
 	probeRecordKindRECORD_DESCRIPTOR: unsafe.Sizeof(probeDescriptorRecord{}),
@@ -94,10 +102,12 @@ func (f *Follower) handle(data []byte) {
 	switch kind {
 	case probeRecordKindRECORD_ADOPTED, probeRecordKindRECORD_FORKED:
 	case probeRecordKindRECORD_EXECED:
-		thread.process.space = f.Resolver.NewSpace(thread.PID)
+		*thread.process = process{space: f.Resolver.NewSpace(thread.PID)}
 		f.processes[head.Process] = thread.process
 	case probeRecordKindRECORD_MAPPED:
-		thread.Space().Map(mappingOf(As[probeMappingRecord](data)))
+		thread.mapped(As[probeMappingRecord](data))
+	case probeRecordKindRECORD_CONTENT:
+		thread.addContent(As[probeContentRecord](data))
 	case probeRecordKindRECORD_GOROUTINE:
 		thread.goroutine = goroutineOf(data)
 	case probeRecordKindRECORD_STACK:
@@ -119,9 +129,9 @@ func (f *Follower) handle(data []byte) {
 
 func (f *Follower) forkProcess(head *probeRecordHead) {
 	if parent := f.processes[head.Detail]; parent != nil {
-		f.processes[head.Process] = &process{parent.space.Fork(int(head.Pid))}
+		f.processes[head.Process] = &process{space: parent.space.Fork(int(head.Pid)), stale: parent.stale}
 	} else {
-		f.processes[head.Process] = &process{f.Resolver.NewSpace(int(head.Pid))}
+		f.processes[head.Process] = &process{space: f.Resolver.NewSpace(int(head.Pid))}
 	}
 }
 
@@ -129,6 +139,7 @@ func (t *Thread) unwind(data []byte) {
 	record := As[probeStackRecord](data)
 	stack := data[unsafe.Sizeof(*record):]
 	stack = stack[min(len(stack), int(record.Skip)):]
+	t.process.refreshIfStale()
 	t.Trace = t.Space().Unwind(&stacks.Sample{
 		Regs:      stacks.RegsFromWords(record.Registers[:]),
 		Compat:    record.Compat != 0,
@@ -137,16 +148,6 @@ func (t *Thread) unwind(data []byte) {
 		Goroutine: t.goroutine,
 	})
 	t.goroutine = stacks.Goroutine{}
-}
-
-func mappingOf(record *probeMappingRecord) stacks.Mapping {
-	mapping := stacks.Mapping{Start: record.Start, End: record.End, Offset: record.Offset, Inode: record.Inode}
-	if isVDSO := record.Head.Detail != 0; isVDSO {
-		mapping.Path = "[vdso]"
-	} else if record.Inode != 0 {
-		mapping.Path = pathOf(upTo(record.Path.Bytes[:], record.Path.Size), record.Path.Whole != 0)
-	}
-	return mapping
 }
 
 // CString returns what precedes the first zero byte.

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 )
 
@@ -39,7 +38,8 @@ func Load(spec *ebpf.CollectionSpec, optional []string, objects ...any) (*Set, e
 	if !hasCapabilities() {
 		return nil, errDenied
 	}
-	cache := btf.NewCache()
+	defer indexed.Store(nil)
+	cache := kernelTypes()
 	kernel, err := cache.Kernel()
 	if err != nil {
 		return nil, explainBTF(err)

@@ -32,6 +32,13 @@ func (r *registers) undoEINTR(tid int) bool {
 	return request(unix.PTRACE_POKEUSR, tid, 8*resultWord, ^uintptr(restartUnlessHandled-1)) == nil
 }
 
+// argumentWords are the places of a native call's arguments.
+var argumentWords = [6]uintptr{14, 13, 12, 7, 9, 8}
+
+func (r *registers) setArgument(tid, index int, value uint64) error {
+	return request(unix.PTRACE_POKEUSR, tid, 8*argumentWords[index], uintptr(value))
+}
+
 func conventionOf(arch uint32, number int) abi.ABI {
 	switch {
 	case arch == unix.AUDIT_ARCH_I386:

@@ -30,6 +30,12 @@ func (r *registers) interruptedCall() int { return int(int32(r[8])) }
 // result has overwritten the first argument.
 func (r *registers) undoEINTR(int) bool { return false }
 
+func (r *registers) setArgument(tid, index int, value uint64) error {
+	r[index] = value
+	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(r)), Len: uint64(unsafe.Sizeof(*r))}
+	return requestWith(unix.PTRACE_SETREGSET, tid, unix.NT_PRSTATUS, &vector)
+}
+
 func conventionOf(arch uint32, _ int) abi.ABI {
 	if arch == unix.AUDIT_ARCH_ARM {
 		return abi.ARM

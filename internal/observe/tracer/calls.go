@@ -43,7 +43,7 @@ type Call struct {
 	// InterruptedBy is the signal that cut the call short, or 0.
 	InterruptedBy int
 
-	forked bool
+	forked, shortened bool
 }
 
 // Errno returns why the call failed, or 0. A restart is no failure.
@@ -96,7 +96,7 @@ var roles = map[string]role{
 	"mprotect": remaps, "pkey_mprotect": remaps, "mremap": remaps, "shmat": remaps,
 	"close": changesDescriptor, "connect": changesDescriptor, "bind": changesDescriptor, "listen": changesDescriptor,
 	"dup2": changesAnyDescriptor, "dup3": changesAnyDescriptor, "close_range": changesAnyDescriptor,
-	"socketcall": changesAnyDescriptor, "io_uring_enter": changesAnyDescriptor,
+	"socketcall": changesAnyDescriptor, "io_uring_enter": changesAnyDescriptor, "unshare": changesAnyDescriptor,
 	"open": opens, "openat": opens,
 	"write": writes, "writev": writes,
 	"prctl": configures, "seccomp": configures,
@@ -140,6 +140,7 @@ func (t *Tracer) atSyscall(task *Task) {
 
 func (t *Tracer) atEntry(task *Task, info *syscallInfo) {
 	if task.phase == resuming {
+		task.shortenTimeout()
 		task.phase, task.call.Returned = inside, false
 		return
 	}
@@ -175,6 +176,7 @@ func (t *Tracer) beginCall(task *Task) {
 
 func (t *Tracer) atExit(task *Task, ret int64) {
 	c := &task.call
+	task.restoreTimeout()
 	if c.role == returnsFromSignal {
 		ret = 0
 	}
@@ -209,24 +211,11 @@ func (t *Tracer) hideInterruption(task *Task) {
 		return
 	}
 	var regs registers
-	// Starting a timeout afresh at each signal could put it off for ever, which is worse than EINTR.
-	if abi.IsRestart(task.call.Ret) || task.call.waitsForEver() && regs.read(task.TID) == nil && regs.undoEINTR(task.TID) {
+	if abi.IsRestart(task.call.Ret) || task.call.canResume() && regs.read(task.TID) == nil && regs.undoEINTR(task.TID) {
 		task.phase = resuming
 	} else {
 		t.endCall(task)
 	}
-}
-
-func (c *Call) waitsForEver() bool {
-	switch c.Name {
-	case "epoll_wait", "epoll_pwait":
-		return int32(c.Args[3]) < 0
-	case "epoll_pwait2", "semtimedop":
-		return c.Args[3] == 0
-	case "rt_sigtimedwait":
-		return c.Args[2] == 0
-	}
-	return c.Name == "semop"
 }
 
 // noteEffects keeps what the tracer knows of a task in step with a call that has returned.
@@ -242,9 +231,8 @@ func (t *Tracer) noteEffects(task *Task, c *Call) {
 	case failed:
 	case c.role == forks && !c.forked:
 		t.miss("%s made a task with CLONE_UNTRACED, which ptrace cannot follow", task.Name)
-	case c.role == maps && c.Args[2]&unix.PROT_EXEC != 0 && p.space != nil &&
-		(c.Args[3]&unix.MAP_ANONYMOUS == 0 || p.space.Has(uint64(c.Ret))):
-		task.readMappings()
+	case c.role == maps && c.Args[2]&unix.PROT_EXEC != 0 && p.space != nil:
+		task.mapped(c)
 	case c.role == maps || c.role == remaps:
 		p.remapped = true
 	case c.role == opens:

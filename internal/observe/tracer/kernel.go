@@ -83,6 +83,13 @@ func readMemory(tid int, into []byte, addr uint64) (int, error) {
 	return max(n, 0), err
 }
 
+// shareDescriptors says no where the kernel will not tell.
+func shareDescriptors(a, b int) bool {
+	const files = 2 // KCMP_FILES
+	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), files, 0, 0, 0)
+	return errno == 0 && order == 0
+}
+
 // wakeSignal is one that neither Go nor libc uses. Go's handler for it does nothing.
 const wakeSignal = unix.Signal(62)
 

@@ -37,6 +37,7 @@ func (t *Tracer) launch() error {
 	}
 
 	t.report.PID = pid
+	t.deferStops()
 	t.sampleFaults([]int{pid})
 	t.started = time.Now()
 	task := t.adopt(pid, true)

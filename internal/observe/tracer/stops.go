@@ -46,6 +46,7 @@ func (t *Tracer) handle(stop *stop) {
 		t.endCall(task)
 		task.listening = true
 		resume(unix.PTRACE_LISTEN, tid, 0)
+		t.followIntoStop(task)
 		return
 	case event == unix.PTRACE_EVENT_STOP:
 		t.atFirstStop(task, true)
@@ -55,6 +56,9 @@ func (t *Tracer) handle(stop *stop) {
 		t.endCall(task)
 		task.readStat()
 		task.Exited = true
+		if space := task.process.space; space != nil && task.TID == task.PID {
+			space.Exiting()
+		}
 	default:
 		child, _ := unix.PtraceGetEventMsg(tid) // 0 if the task was killed meanwhile
 		task.call.forked, stop.child = true, int(child)
@@ -128,8 +132,11 @@ func (t *Tracer) warnOfLostPrivileges(task *Task) {
 		return
 	}
 	var file unix.Stat_t
-	if unix.Stat(proc.Live.Task(task.TID).Path("exe"), &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+	program := proc.Live.Task(task.TID).Path("exe")
+	if unix.Stat(program, &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 		t.warn("%s is set-user-ID or set-group-ID, and under ptrace runs without those privileges; run ringtoll as root", task.Name)
+	} else if _, err := unix.Getxattr(program, "security.capability", nil); err == nil {
+		t.warn("%s has file capabilities, and under ptrace runs without those privileges; run ringtoll as root", task.Name)
 	}
 }
 

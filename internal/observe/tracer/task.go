@@ -2,9 +2,12 @@ package tracer
 
 import (
 	"errors"
+	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -43,8 +46,14 @@ type process struct {
 	space   *stacks.Space
 	// remapped says that space may lack code which was mapped since it was read.
 	remapped    bool
-	descriptors map[int]descriptor.Object
+	descriptors map[int]openFile
 	lastSignal  unix.Signal
+}
+
+// An openFile is a descriptor as one thread saw it. Another may have a table of its own.
+type openFile struct {
+	descriptor.Object
+	seenBy int
 }
 
 // adopt makes the Task for a traced thread. For one that was running before, earlier faults do not count.
@@ -62,7 +71,7 @@ func (t *Tracer) adopt(tid int, wasRunning bool) *Task {
 		task.faultsBefore = task.faults
 	}
 	if task.process == nil {
-		task.process = &process{descriptors: map[int]descriptor.Object{}}
+		task.process = &process{descriptors: map[int]openFile{}}
 		t.processes[task.PID] = task.process
 		if parent := t.processes[status.Parent]; parent != nil && parent.space != nil && !wasRunning {
 			task.process.space = parent.space.Fork(task.PID)
@@ -127,6 +136,28 @@ func (task *Task) readMappings() {
 	}
 }
 
+// mapped notes the code that an mmap has returned. Reading all mappings each time would make a
+// program with many of them crawl.
+func (task *Task) mapped(c *Call) {
+	page := uint64(os.Getpagesize())
+	m := stacks.Mapping{Start: uint64(c.Ret), End: uint64(c.Ret) + (c.Args[1]+page-1)&^(page-1), Offset: c.Args[5]}
+	if c.Args[3]&unix.MAP_ANONYMOUS == 0 {
+		var file unix.Stat_t
+		link := proc.Live.Task(task.TID).Path(fmt.Sprint("fd/", int32(c.Args[4])))
+		path, err := os.Readlink(link)
+		if err != nil || unix.Stat(link, &file) != nil {
+			task.readMappings()
+			return
+		}
+		m.Path, m.Inode = path, file.Ino
+	}
+	if c.ABI != abi.Native {
+		task.readMappings()
+		return
+	}
+	task.process.space.Map(m)
+}
+
 // Stack unwinds the task within Enter, Exit or Signal, and returns the zero Trace where it
 // cannot. By Exit, a successful exec has left no stack.
 func (task *Task) Stack() stacks.Trace {
@@ -163,11 +194,12 @@ func (task *Task) Descriptor(fd int) (descriptor.Object, bool) {
 	if fd < 0 {
 		return descriptor.Object{}, false
 	}
-	object, ok := task.process.descriptors[fd]
-	if !ok {
-		if object, ok = task.tracer.descriptors.Lookup(task.TID, fd); ok {
-			task.process.descriptors[fd] = object
-		}
+	if known, ok := task.process.descriptors[fd]; ok && (known.seenBy == task.TID || shareDescriptors(known.seenBy, task.TID)) {
+		return known.Object, true
+	}
+	object, ok := task.tracer.descriptors.Lookup(task.TID, fd)
+	if ok {
+		task.process.descriptors[fd] = openFile{object, task.TID}
 	}
 	return object, ok
 }

@@ -64,6 +64,7 @@ type Tracer struct {
 	stack     [16 << 10]byte
 	faults    *faultSampler
 	report    Report
+	stopAsked bool // by Ctrl-Z
 }
 
 // A Report says how the tracing has gone so far.
@@ -163,6 +164,9 @@ func (t *Tracer) follow() {
 		for i := range stops {
 			t.handle(&stops[i])
 		}
+		if t.resolver != nil {
+			t.resolver.Tend()
+		}
 		if t.rescan.Load() {
 			t.admitNewcomers()
 			t.rescan.Store(false)
@@ -199,6 +203,9 @@ func (t *Tracer) Do(f func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.faults.drain()
+	if t.resolver != nil && !isClosed(t.finished) {
+		t.resolver.Tend()
+	}
 	f()
 }
 
@@ -227,4 +234,13 @@ func (t *Tracer) warn(format string, args ...any) {
 func (t *Tracer) miss(format string, args ...any) {
 	t.report.Incomplete = true
 	t.warn(format, args...)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

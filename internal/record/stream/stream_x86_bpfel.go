@@ -148,6 +148,7 @@ type streamTrapRecord struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	streamMapCopiedFiles              = "copied_files"
 	streamMapRecords                  = "records"
 	streamMapTaskStates               = "task_states"
 	streamMapUnwanted                 = "unwanted"
@@ -165,11 +166,15 @@ const (
 	streamVarAdopting                 = "adopting"
 	streamVarByPath                   = "by_path"
 	streamVarCallRoles                = "call_roles"
+	streamVarCanCopyFiles             = "can_copy_files"
+	streamVarCodeGenerations          = "code_generations"
 	streamVarExportedCall             = "exported_call"
 	streamVarExportedCallRecord       = "exported_call_record"
 	streamVarExportedCallRole         = "exported_call_role"
+	streamVarExportedContentRecord    = "exported_content_record"
 	streamVarExportedDescriptorRecord = "exported_descriptor_record"
 	streamVarExportedGoroutineRecord  = "exported_goroutine_record"
+	streamVarExportedMappingKind      = "exported_mapping_kind"
 	streamVarExportedMappingRecord    = "exported_mapping_record"
 	streamVarExportedNamedRecord      = "exported_named_record"
 	streamVarExportedOwnRecord        = "exported_own_record"
@@ -202,6 +207,7 @@ const (
 	streamVarTargetCgroup             = "target_cgroup"
 	streamVarTargetPid                = "target_pid"
 	streamVarWithStacks               = "with_stacks"
+	streamVarYoungSince               = "young_since"
 )
 
 // loadStream returns the embedded CollectionSpec for stream.
@@ -263,9 +269,10 @@ type streamProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamMapSpecs struct {
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	TaskStates *ebpf.MapSpec `ebpf:"task_states"`
-	Unwanted   *ebpf.MapSpec `ebpf:"unwanted"`
+	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	Records     *ebpf.MapSpec `ebpf:"records"`
+	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
+	Unwanted    *ebpf.MapSpec `ebpf:"unwanted"`
 }
 
 // streamVariableSpecs contains global variables before they are loaded into the kernel.
@@ -275,11 +282,15 @@ type streamVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
 	ByPath                   *ebpf.VariableSpec `ebpf:"by_path"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
 	ExportedCall             *ebpf.VariableSpec `ebpf:"exported_call"`
 	ExportedCallRecord       *ebpf.VariableSpec `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
@@ -312,6 +323,7 @@ type streamVariableSpecs struct {
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
 	WithStacks               *ebpf.VariableSpec `ebpf:"with_stacks"`
+	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
 // streamObjects contains all objects after they have been loaded into the kernel.
@@ -334,13 +346,15 @@ func (o *streamObjects) Close() error {
 //
 // It can be passed to loadStreamObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamMaps struct {
-	Records    *ebpf.Map `ebpf:"records"`
-	TaskStates *ebpf.Map `ebpf:"task_states"`
-	Unwanted   *ebpf.Map `ebpf:"unwanted"`
+	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	Records     *ebpf.Map `ebpf:"records"`
+	TaskStates  *ebpf.Map `ebpf:"task_states"`
+	Unwanted    *ebpf.Map `ebpf:"unwanted"`
 }
 
 func (m *streamMaps) Close() error {
 	return _StreamClose(
+		m.CopiedFiles,
 		m.Records,
 		m.TaskStates,
 		m.Unwanted,
@@ -354,11 +368,15 @@ type streamVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
 	ByPath                   *ebpf.Variable `ebpf:"by_path"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
 	ExportedCall             *ebpf.Variable `ebpf:"exported_call"`
 	ExportedCallRecord       *ebpf.Variable `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
@@ -391,6 +409,7 @@ type streamVariables struct {
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
 	WithStacks               *ebpf.Variable `ebpf:"with_stacks"`
+	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 
 // streamPrograms contains all programs after they have been loaded into the kernel.

@@ -101,6 +101,7 @@ type watcherTallyKey struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	watcherMapCopiedFiles                = "copied_files"
 	watcherMapIrqNames                   = "irq_names"
 	watcherMapRecords                    = "records"
 	watcherMapRepeats                    = "repeats"
@@ -135,12 +136,16 @@ const (
 	watcherVarBegan                      = "began"
 	watcherVarCallRoles                  = "call_roles"
 	watcherVarCallRules                  = "call_rules"
+	watcherVarCanCopyFiles               = "can_copy_files"
+	watcherVarCodeGenerations            = "code_generations"
 	watcherVarExecs                      = "execs"
 	watcherVarExportedCallRole           = "exported_call_role"
+	watcherVarExportedContentRecord      = "exported_content_record"
 	watcherVarExportedCrossingKind       = "exported_crossing_kind"
 	watcherVarExportedCrossingRecord     = "exported_crossing_record"
 	watcherVarExportedDescriptorRecord   = "exported_descriptor_record"
 	watcherVarExportedGoroutineRecord    = "exported_goroutine_record"
+	watcherVarExportedMappingKind        = "exported_mapping_kind"
 	watcherVarExportedMappingRecord      = "exported_mapping_record"
 	watcherVarExportedNamedRecord        = "exported_named_record"
 	watcherVarExportedOwnRecord          = "exported_own_record"
@@ -171,6 +176,7 @@ const (
 	watcherVarTargetPid                  = "target_pid"
 	watcherVarWarmUps                    = "warm_ups"
 	watcherVarWarmingRules               = "warming_rules"
+	watcherVarYoungSince                 = "young_since"
 )
 
 // loadWatcher returns the embedded CollectionSpec for watcher.
@@ -245,11 +251,12 @@ type watcherProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherMapSpecs struct {
-	IrqNames   *ebpf.MapSpec `ebpf:"irq_names"`
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	Repeats    *ebpf.MapSpec `ebpf:"repeats"`
-	Tallies    *ebpf.MapSpec `ebpf:"tallies"`
-	TaskStates *ebpf.MapSpec `ebpf:"task_states"`
+	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
+	Records     *ebpf.MapSpec `ebpf:"records"`
+	Repeats     *ebpf.MapSpec `ebpf:"repeats"`
+	Tallies     *ebpf.MapSpec `ebpf:"tallies"`
+	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
 
 // watcherVariableSpecs contains global variables before they are loaded into the kernel.
@@ -261,12 +268,16 @@ type watcherVariableSpecs struct {
 	Began                    *ebpf.VariableSpec `ebpf:"began"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CallRules                *ebpf.VariableSpec `ebpf:"call_rules"`
+	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
 	Execs                    *ebpf.VariableSpec `ebpf:"execs"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
 	ExportedCrossingKind     *ebpf.VariableSpec `ebpf:"exported_crossing_kind"`
 	ExportedCrossingRecord   *ebpf.VariableSpec `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
@@ -297,6 +308,7 @@ type watcherVariableSpecs struct {
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
 	WarmUps                  *ebpf.VariableSpec `ebpf:"warm_ups"`
 	WarmingRules             *ebpf.VariableSpec `ebpf:"warming_rules"`
+	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
 // watcherObjects contains all objects after they have been loaded into the kernel.
@@ -319,15 +331,17 @@ func (o *watcherObjects) Close() error {
 //
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherMaps struct {
-	IrqNames   *ebpf.Map `ebpf:"irq_names"`
-	Records    *ebpf.Map `ebpf:"records"`
-	Repeats    *ebpf.Map `ebpf:"repeats"`
-	Tallies    *ebpf.Map `ebpf:"tallies"`
-	TaskStates *ebpf.Map `ebpf:"task_states"`
+	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	IrqNames    *ebpf.Map `ebpf:"irq_names"`
+	Records     *ebpf.Map `ebpf:"records"`
+	Repeats     *ebpf.Map `ebpf:"repeats"`
+	Tallies     *ebpf.Map `ebpf:"tallies"`
+	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
 
 func (m *watcherMaps) Close() error {
 	return _WatcherClose(
+		m.CopiedFiles,
 		m.IrqNames,
 		m.Records,
 		m.Repeats,
@@ -345,12 +359,16 @@ type watcherVariables struct {
 	Began                    *ebpf.Variable `ebpf:"began"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CallRules                *ebpf.Variable `ebpf:"call_rules"`
+	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
 	Execs                    *ebpf.Variable `ebpf:"execs"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
 	ExportedCrossingKind     *ebpf.Variable `ebpf:"exported_crossing_kind"`
 	ExportedCrossingRecord   *ebpf.Variable `ebpf:"exported_crossing_record"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
@@ -381,6 +399,7 @@ type watcherVariables struct {
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
 	WarmUps                  *ebpf.Variable `ebpf:"warm_ups"`
 	WarmingRules             *ebpf.Variable `ebpf:"warming_rules"`
+	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 
 // watcherPrograms contains all programs after they have been loaded into the kernel.

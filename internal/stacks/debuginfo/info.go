@@ -3,6 +3,7 @@
 package debuginfo
 
 import (
+	"bytes"
 	"cmp"
 	"debug/dwarf"
 	"fmt"
@@ -17,12 +18,13 @@ const maxKept = 1 << 20
 
 // Info is the DWARF of one file.
 type Info struct {
-	data    *dwarf.Data
-	strings []byte
-	alt     *Info // what dwz moved out of this file, or nil
-	units   []*unit
-	spans   []unitSpan
-	kept    int
+	data      *dwarf.Data
+	sections  map[string][]byte
+	findSplit SplitFinder
+	alt       *Info // what dwz moved out of this file, or nil
+	units     []*unit
+	spans     []unitSpan
+	kept      int
 }
 
 type unitSpan struct {
@@ -31,12 +33,12 @@ type unitSpan struct {
 }
 
 // Open indexes the compilation units of f. alt is the file that f.AltLink names, or nil.
-func Open(f, alt *elffile.File) (*Info, error) {
+func Open(f, alt *elffile.File, findSplit SplitFinder) (*Info, error) {
 	in, err := load(f)
 	if err != nil {
 		return nil, err
 	}
-	if alt != nil {
+	if in.findSplit = findSplit; alt != nil {
 		if in.alt, err = load(alt); err != nil {
 			return nil, err
 		}
@@ -62,20 +64,32 @@ func Open(f, alt *elffile.File) (*Info, error) {
 	return in, nil
 }
 
+const dwarf64Mark, dwarf64Header = "\xff\xff\xff\xff", 16
+
+// laterSections came with DWARF 5.
+var laterSections = []string{"addr", "line_str", "str_offsets", "rnglists"}
+
 func load(f *elffile.File) (*Info, error) {
-	later := []string{"addr", "line_str", "str_offsets", "rnglists"} // came with DWARF 5
 	s := map[string][]byte{}
-	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, later...) {
+	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, laterSections...) {
 		var err error
 		if s[name], err = f.Debug(name); err != nil {
 			return nil, err
 		}
 	}
+	return fromSections(s)
+}
+
+func fromSections(s map[string][]byte) (*Info, error) {
 	if len(s["info"]) == 0 { // dwz may have moved nothing but strings
-		return &Info{data: &dwarf.Data{}, strings: s["str"]}, nil
+		return &Info{data: &dwarf.Data{}, sections: s}, nil
+	}
+	// Until debug/dwarf has found a unit's base, it reads this header as if it held offsets of strings.
+	if offsets := s["str_offsets"]; bytes.HasPrefix(offsets, []byte(dwarf64Mark)) {
+		s["str_offsets"] = append(make([]byte, dwarf64Header), offsets[dwarf64Header:]...)
 	}
 	data, err := dwarf.New(s["abbrev"], nil, nil, s["info"], s["line"], nil, s["ranges"], s["str"])
-	for _, name := range later {
+	for _, name := range laterSections {
 		if err == nil && s[name] != nil {
 			err = data.AddSection(".debug_"+name, s[name])
 		}
@@ -83,12 +97,16 @@ func load(f *elffile.File) (*Info, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read DWARF: %w", err)
 	}
-	return &Info{data: data, strings: s["str"]}, nil
+	return &Info{data: data, sections: s}, nil
 }
 
 // ranges returns an entry's code, without what the linker discarded and left at address 0.
 func (in *Info) ranges(e *dwarf.Entry) [][2]uint64 {
 	spans, _ := in.data.Ranges(e) // a corrupt list costs this entry alone
+	return withoutDiscarded(spans)
+}
+
+func withoutDiscarded(spans [][2]uint64) [][2]uint64 {
 	return slices.DeleteFunc(spans, func(s [2]uint64) bool { return s[0] <= 1 || s[1] <= s[0] })
 }
 
@@ -120,11 +138,14 @@ func (in *Info) Positions(pc uint64) []Position {
 	}
 	in.parse(u)
 	p := Position{Language: u.language()}
+	if u.lacksSplit && !u.entry.Children {
+		return nil // the line may be that of any function that was inlined here
+	}
 	p.File, p.Line = u.lineAt(pc)
 	var positions []Position
 	for i := u.innermost(pc); i >= 0; i = int(u.scopes[i].parent) {
 		s := u.scopes[i]
-		p.Name, p.Linkage = in.names(s.offset)
+		p.Name, p.Linkage = u.home.names(s.offset)
 		positions = append(positions, p)
 		p.File, p.Line = u.file(int64(s.callFile)), int(s.callLine)
 	}
@@ -134,19 +155,19 @@ func (in *Info) Positions(pc uint64) []Position {
 	return positions
 }
 
-// Functions calls found for each stretch of code of each function, inlined or not.
-func (in *Info) Functions(found func(name, linkage string, start, end uint64, inlined bool)) {
+// Functions calls found for each copy of each function, inlined or not, with its stretches of code.
+func (in *Info) Functions(found func(name, linkage string, spans [][2]uint64, inlined bool)) {
+	var spans [][2]uint64
 	for _, u := range in.units {
 		in.parse(u)
-		var name, linkage string
-		last := int32(-1)
-		for _, span := range u.spans {
-			s := u.scopes[span.scope]
-			if span.scope != last {
-				name, linkage = in.names(s.offset)
-				last = span.scope
+		for i, span := range u.spans {
+			if spans = append(spans, [2]uint64{span.start, span.end}); i+1 < len(u.spans) && u.spans[i+1].scope == span.scope {
+				continue
 			}
-			found(name, linkage, span.start, span.end, s.parent >= 0)
+			s := u.scopes[span.scope]
+			name, linkage := u.home.names(s.offset)
+			found(name, linkage, spans, s.parent >= 0)
+			spans = spans[:0]
 		}
 	}
 }
@@ -168,6 +189,8 @@ func (in *Info) names(offset dwarf.Offset) (name, linkage string) {
 			offset = next
 		case int64:
 			in, offset = in.alt, dwarf.Offset(next)
+		case uint32: // DWARF 5's form of the same
+			in, offset = in.alt, dwarf.Offset(next)
 		default:
 			return name, linkage
 		}
@@ -180,9 +203,16 @@ func (in *Info) text(e *dwarf.Entry, attr dwarf.Attr) string {
 	case string:
 		return v
 	case int64:
-		if in.alt != nil {
-			return elffile.CString(in.alt.strings, uint64(v))
-		}
+		return in.altString(uint64(v))
+	case uint32:
+		return in.altString(uint64(v))
 	}
 	return ""
+}
+
+func (in *Info) altString(offset uint64) string {
+	if in.alt == nil {
+		return ""
+	}
+	return elffile.CString(in.alt.sections["str"], offset)
 }

@@ -12,10 +12,14 @@ import (
 type unit struct {
 	entry  *dwarf.Entry
 	parsed bool
-	files  []string
-	rows   []row // by address
-	scopes []scope
-	spans  []scopeSpan // a scope's come after those of its parent
+	// home and top are where its functions are described: with entry, or in a split unit.
+	home       *Info
+	top        *dwarf.Entry
+	lacksSplit bool
+	files      []string
+	rows       []row // by address
+	scopes     []scope
+	spans      []scopeSpan // a scope's come after those of its parent
 }
 
 // A row gives the line of the code from addr to the next row. After a sequence, file is -1.
@@ -48,7 +52,16 @@ func (in *Info) parse(u *unit) {
 	}
 	u.parsed = true
 	in.readLines(u)
-	in.readScopes(u)
+	u.home, u.top = in, u.entry
+	spansOf := in.ranges
+	if in.splitName(u) != "" {
+		if s := in.openSplit(u); s != nil {
+			u.home, u.top, spansOf = s.Info, s.entry, s.spansOf
+		} else {
+			u.lacksSplit = true
+		}
+	}
+	u.readScopes(spansOf)
 	in.kept += len(u.rows) + len(u.scopes) + len(u.spans)
 }
 
@@ -93,12 +106,12 @@ func (in *Info) readLines(u *unit) {
 	}
 }
 
-func (in *Info) readScopes(u *unit) {
-	if !u.entry.Children {
+func (u *unit) readScopes(spansOf func(*dwarf.Entry) [][2]uint64) {
+	if !u.top.Children {
 		return
 	}
-	r := in.data.Reader()
-	r.Seek(u.entry.Offset)
+	r := u.home.data.Reader()
+	r.Seek(u.top.Offset)
 	if _, err := r.Next(); err != nil {
 		return
 	}
@@ -112,10 +125,10 @@ func (in *Info) readScopes(u *unit) {
 		case 0:
 			open = open[:len(open)-1]
 		case dwarf.TagSubprogram:
-			current = u.addScope(e, -1, in.ranges(e))
+			current = u.addScope(e, -1, spansOf(e))
 		case dwarf.TagInlinedSubroutine:
 			if current >= 0 {
-				current = u.addScope(e, current, in.ranges(e))
+				current = u.addScope(e, current, spansOf(e))
 			}
 		}
 		if e.Children {
@@ -163,7 +176,7 @@ func (u *unit) lineAt(pc uint64) (file string, line int) {
 }
 
 func (u *unit) language() string {
-	switch code, _ := u.entry.Val(dwarf.AttrLanguage).(int64); code {
+	switch code, _ := u.top.Val(dwarf.AttrLanguage).(int64); code {
 	case 0x01, 0x02, 0x0c, 0x1d, 0x2c:
 		return "c"
 	case 0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b:

@@ -14,6 +14,8 @@ import (
 	"io"
 	"runtime/debug"
 	"slices"
+
+	"github.com/ulikunitz/xz"
 )
 
 // MaxInflated is the largest size to which one compressed section may expand.
@@ -194,10 +196,49 @@ func (f *File) DebugLink() (name string, crc uint32) {
 	return CString(b, 0), binary.LittleEndian.Uint32(b[len(b)-4:])
 }
 
-// AltLink returns the path and build id of the file into which dwz moved shared DWARF, or "".
-func (f *File) AltLink() (path, buildID string) {
-	name, id, _ := bytes.Cut(f.Raw(f.Section(".gnu_debugaltlink")), []byte{0})
-	return string(name), hex.EncodeToString(id)
+// AltLink returns the path and id of the file into which dwz moved shared DWARF, or "".
+func (f *File) AltLink() (path, id string) {
+	if path, id, isShared := f.supplement(); path != "" && !isShared {
+		return path, id
+	}
+	name, buildID, _ := bytes.Cut(f.Raw(f.Section(".gnu_debugaltlink")), []byte{0})
+	return string(name), hex.EncodeToString(buildID)
+}
+
+// AltID returns the id by which other files' AltLink know this one.
+func (f *File) AltID() string {
+	if _, id, isShared := f.supplement(); isShared {
+		return id
+	}
+	return f.BuildID()
+}
+
+// supplement reads .debug_sup, which is DWARF 5's form of the link, and stands in both files.
+func (f *File) supplement() (path, id string, isShared bool) {
+	const versionBytes = 2
+	b, _ := f.Debug("sup")
+	if len(b) <= versionBytes {
+		return "", "", false
+	}
+	name, rest, _ := bytes.Cut(b[versionBytes+1:], []byte{0})
+	_, lengthBytes := binary.Uvarint(rest)
+	return string(name), hex.EncodeToString(rest[max(lengthBytes, 0):]), b[versionBytes] != 0
+}
+
+// PackedSymbols returns the small ELF file in .gnu_debugdata, which has the functions that
+// stripping took away, or nil.
+func (f *File) PackedSymbols() *File {
+	const maxPacked = 64 << 20
+	r, err := xz.NewReader(bytes.NewReader(f.Raw(f.Section(".gnu_debugdata"))))
+	if err != nil {
+		return nil
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxPacked))
+	if err != nil {
+		return nil
+	}
+	packed, _ := Parse(data)
+	return packed
 }
 
 const maxName = 1 << 16

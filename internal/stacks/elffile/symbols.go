@@ -101,6 +101,17 @@ func (f *File) Functions(kind elf.SectionType) *Symbols {
 	return t
 }
 
+// Join returns a table with the symbols of both, which together are all that the file had.
+func (t *Symbols) Join(other *Symbols) *Symbols {
+	joined := &Symbols{list: slices.Clone(t.list), names: slices.Concat(t.names, []byte{0}, other.names), Full: true}
+	for _, s := range other.list {
+		s.name += uint32(len(t.names) + 1)
+		joined.list = append(joined.list, s)
+	}
+	slices.SortFunc(joined.list, func(a, b symbol) int { return cmp.Compare(a.start, b.start) })
+	return joined
+}
+
 // Len returns the number of symbols.
 func (t *Symbols) Len() int { return len(t.list) }
 

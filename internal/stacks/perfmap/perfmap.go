@@ -14,17 +14,18 @@ import (
 )
 
 const (
-	maxLine  = 4096
-	maxBytes = 1 << 30
+	maxLine = 4096
+	// maxMatches bounds the work for a map whose lines each cover every address.
+	maxMatches = 1 << 24
 )
 
 // Lookup returns the name of the code at each of addrs that the map covers. Runtimes reuse
 // addresses, and the last line wins. The map is streamed, so its size costs no memory.
 func Lookup(r io.Reader, addrs []uint64) map[uint64]string {
-	addrs = slices.Sorted(slices.Values(addrs))
+	addrs = slices.Compact(slices.Sorted(slices.Values(addrs)))
 	names := map[uint64]string{}
-	lines := bufio.NewReaderSize(io.LimitReader(r, maxBytes), maxLine)
-	for {
+	lines := bufio.NewReaderSize(r, maxLine)
+	for matches := 0; matches < maxMatches; {
 		// A last line without its newline is still being written.
 		b, err := lines.ReadSlice('\n')
 		line := string(b)
@@ -41,8 +42,10 @@ func Lookup(r io.Reader, addrs []uint64) map[uint64]string {
 		}
 		for i, _ := slices.BinarySearch(addrs, start); i < len(addrs) && addrs[i]-start < size; i++ {
 			names[addrs[i]] = name
+			matches++
 		}
 	}
+	return nil
 }
 
 func hexField(s string) (v uint64, rest string, ok bool) {
@@ -59,7 +62,7 @@ type Function struct {
 }
 
 var (
-	v8Script  = regexp.MustCompile(`^(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):[~^+*]?((?:[gs]et )?.*?) (\S.*?):(\d+)(?::\d+)?$`)
+	v8Script  = regexp.MustCompile(`^(?:JS|LazyCompile|Function|Script|Eval|InterpretedFunction):(?:o?[~^+*]'?)?((?:[gs]et )?.*?) (\S.*?):(\d+)(?::\d+)?$`)
 	v8Stub    = regexp.MustCompile(`^(Builtin|BytecodeHandler|Handler|Stub|RegExp|\w+IC):`)
 	python    = regexp.MustCompile(`^py::(.*?):(.*)$`)
 	pythonStd = regexp.MustCompile(`^<frozen |/lib(64)?/python3[.\d]*t?/`)

@@ -63,6 +63,20 @@ static __always_inline void read_path(struct task_struct *task, struct file *fil
 	bpf_loop(PATH_STEPS, walk_one_step, &walk, 0);
 }
 
+static long walk_within_file_system(u32 step, struct path_walk *walk)
+{
+	struct dentry *dentry = walk->dentry;
+	walk->path->whole = dentry == BPF_CORE_READ(dentry, d_parent);
+	return walk->path->whole || walk_one_step(step, walk);
+}
+
+// read_stored_path gives a file's path from the top of its file system, whatever is mounted where.
+static __always_inline void read_stored_path(struct file *file, struct reversed_path *path)
+{
+	struct path_walk walk = {.dentry = BPF_CORE_READ(file, f_path.dentry), .path = path};
+	bpf_loop(PATH_STEPS, walk_within_file_system, &walk, 0);
+}
+
 static __always_inline struct file *file_of(struct task_struct *task, u32 fd)
 {
 	struct fdtable *table = BPF_CORE_READ(task, files, fdt);

@@ -77,12 +77,12 @@ static __always_inline int copy_goroutine(struct followed *followed, struct goro
 	return true;
 }
 
-// send_goroutine sends the stack that the current thread has left, if there is one.
-__noinline int send_goroutine(struct followed *followed, u64 most)
+// send_goroutine sends a stack that the current thread has left.
+__noinline int send_goroutine(struct followed *followed, struct goroutine *left, u64 most)
 {
-	struct goroutine goroutine = {};
-	if (!followed || !find_goroutine(&goroutine))
+	if (!followed || !left)
 		return false;
+	struct goroutine goroutine = *left;
 	if (goroutine.size <= 4 << 10 || most <= 4 << 10)
 		return copy_goroutine(followed, &goroutine, 4 << 10);
 	if (goroutine.size <= 16 << 10)

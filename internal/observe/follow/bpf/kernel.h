@@ -25,6 +25,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -67,7 +68,12 @@ struct thread_struct {
 struct qstr {
 	const unsigned char *name;
 };
+struct super_block {
+	u32 s_dev;
+	unsigned long s_magic;
+};
 struct dentry {
+	struct super_block *d_sb;
 	struct dentry *d_parent;
 	struct qstr d_name;
 };
@@ -86,6 +92,33 @@ struct path {
 struct inode {
 	u16 i_mode;
 	unsigned long i_ino;
+	unsigned int i_nlink;
+	u32 i_generation;
+	s64 i_size;
+	struct super_block *i_sb;
+	s64 i_mtime_sec, i_ctime_sec;
+	u32 i_mtime_nsec;
+};
+// An inode's times have been renamed twice.
+struct timespec64 {
+	s64 tv_sec;
+	long tv_nsec;
+};
+struct inode___6_7 {
+	struct timespec64 __i_mtime;
+};
+struct inode___6_1 {
+	struct timespec64 i_mtime;
+};
+typedef struct {
+	u32 val;
+} kuid_t;
+typedef struct {
+	u32 val;
+} kgid_t;
+struct cred {
+	kuid_t fsuid;
+	kgid_t fsgid;
 };
 struct file {
 	struct path f_path;
@@ -127,7 +160,7 @@ struct unix_sock {
 };
 
 struct vm_area_struct {
-	unsigned long vm_start, vm_end, vm_pgoff;
+	unsigned long vm_start, vm_end, vm_pgoff, vm_flags;
 	struct file *vm_file;
 };
 typedef struct {
@@ -208,13 +241,15 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
 	u8 on_cpu; // an int in older kernels, whose first byte serves as well
-	int pid, tgid;
+	int pid, tgid, exit_code;
+	unsigned long sas_ss_sp, sas_ss_size;
 	struct sched_entity se;
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
+	const struct cred *cred;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;

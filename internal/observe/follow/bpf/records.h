@@ -12,6 +12,7 @@ enum record_kind {
 	RECORD_STACK,
 	RECORD_DESCRIPTOR,
 	RECORD_GOROUTINE,
+	RECORD_CONTENT,
 	// A program numbers its own records from here.
 	RECORD_FIRST_OWN = 16,
 };
@@ -64,6 +65,13 @@ struct {
 u64 lost_tasks;      // no memory to follow a task
 u64 lost_lifecycles; // no room to say that a task began or ended
 u64 lost_mappings;   // no room to say where code lies
+
+// mix adds a word to a hash.
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15; // 2^64 over the golden ratio
+	return hash ^ hash >> 29;
+}
 
 static __always_inline u64 ring_eighths_used(void)
 {

@@ -21,9 +21,11 @@ struct stack_record {
 };
 
 // stack_depth guesses how far above sp the stack ends, from what each kind of thread keeps there.
-static __always_inline u64 stack_depth(struct task_struct *task, struct pt_regs *regs)
+static __always_inline u64 stack_depth(struct task_struct *task, struct pt_regs *regs, u64 sp)
 {
-	u64 sp = regs->sp, depth = task->mm->start_stack - sp;
+	if (sp - task->sas_ss_sp < task->sas_ss_size)
+		return task->sas_ss_sp + task->sas_ss_size - sp;
+	u64 depth = task->mm->start_stack - sp;
 	if (depth < 4 * STACK_MAX)
 		return depth + 16;
 
@@ -39,6 +41,44 @@ static __always_inline u64 stack_depth(struct task_struct *task, struct pt_regs 
 	// A pthread's control block lies just above its stack.
 	depth = thread_pointer(task) - sp;
 	return depth < 4 * STACK_MAX ? depth : STACK_UNKNOWN;
+}
+
+// A signal's frame names the alternate stack that it lies on, and so far above that has the stack
+// pointer of what it interrupted. Above the frame are the FPU's registers, whose size varies.
+#ifdef __TARGET_ARCH_x86
+#define SAVED_SP_DISTANCE 144
+#else
+#define SAVED_SP_DISTANCE 416
+#endif
+#define SIGNAL_FRAME_WORDS 2048
+
+struct signal_search {
+	u64 low, size, found;
+};
+
+static long visit_signal_word(u32 index, struct signal_search *search)
+{
+	u64 at = ((search->low + search->size) & -8ULL) - SAVED_SP_DISTANCE - 8ULL * index;
+	if (user_word(at) != search->low || user_word(at + 16) != search->size)
+		return at <= search->low;
+	search->found = user_word(at + SAVED_SP_DISTANCE);
+	return 1;
+}
+
+// find_left_stack reports whether the current thread has left another stack for this one: a
+// goroutine's, or the one that a signal interrupted.
+__noinline int find_left_stack(struct goroutine *found)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_regs(task);
+	struct signal_search search = {task->sas_ss_sp, task->sas_ss_size};
+	if (!found)
+		return false;
+	if (regs->sp - search.low >= search.size)
+		return find_goroutine(found);
+	bpf_loop(SIGNAL_FRAME_WORDS, visit_signal_word, &search, 0);
+	*found = (struct goroutine){.start = search.found, .size = stack_depth(task, regs, search.found)};
+	return search.found != 0;
 }
 
 // The verifier needs capacity to be a constant.
@@ -79,10 +119,12 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!followed || followed->before_exec || !task->mm || !ring_has_room())
 		return false;
-	u64 size = stack_depth(task, user_regs(task));
+	u64 size = stack_depth(task, user_regs(task), user_regs(task)->sp);
 	if (!whole && size > STACK_SQUEEZED && ring_eighths_used() >= 3)
 		size = STACK_SQUEEZED;
-	send_goroutine(followed, size == STACK_SQUEEZED ? 4 << 10 : STACK_MAX);
+	struct goroutine left = {};
+	if (find_left_stack(&left))
+		send_goroutine(followed, &left, size == STACK_SQUEEZED ? 4 << 10 : STACK_MAX);
 
 	if (size <= 1 << 10)
 		return copy_stack(followed, in_syscall, size, 1 << 10);

@@ -331,6 +331,7 @@ type profilerTrapRecord struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	profilerMapCalls                      = "calls"
+	profilerMapCopiedFiles                = "copied_files"
 	profilerMapCpuStates                  = "cpu_states"
 	profilerMapEvents                     = "events"
 	profilerMapHotRows                    = "hot_rows"
@@ -366,13 +367,17 @@ const (
 	profilerProgOnWakeup                  = "on_wakeup"
 	profilerVarAdopting                   = "adopting"
 	profilerVarCallRoles                  = "call_roles"
+	profilerVarCanCopyFiles               = "can_copy_files"
+	profilerVarCodeGenerations            = "code_generations"
 	profilerVarEmptyRow                   = "empty_row"
 	profilerVarExportedCallRecord         = "exported_call_record"
 	profilerVarExportedCallRole           = "exported_call_role"
+	profilerVarExportedContentRecord      = "exported_content_record"
 	profilerVarExportedCrossing           = "exported_crossing"
 	profilerVarExportedDescriptorRecord   = "exported_descriptor_record"
 	profilerVarExportedEventKind          = "exported_event_kind"
 	profilerVarExportedGoroutineRecord    = "exported_goroutine_record"
+	profilerVarExportedMappingKind        = "exported_mapping_kind"
 	profilerVarExportedMappingRecord      = "exported_mapping_record"
 	profilerVarExportedOwnRecord          = "exported_own_record"
 	profilerVarExportedRecordHead         = "exported_record_head"
@@ -403,6 +408,7 @@ const (
 	profilerVarShapes                     = "shapes"
 	profilerVarTargetCgroup               = "target_cgroup"
 	profilerVarTargetPid                  = "target_pid"
+	profilerVarYoungSince                 = "young_since"
 )
 
 // loadProfiler returns the embedded CollectionSpec for profiler.
@@ -480,13 +486,14 @@ type profilerProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type profilerMapSpecs struct {
-	Calls      *ebpf.MapSpec `ebpf:"calls"`
-	CpuStates  *ebpf.MapSpec `ebpf:"cpu_states"`
-	Events     *ebpf.MapSpec `ebpf:"events"`
-	HotRows    *ebpf.MapSpec `ebpf:"hot_rows"`
-	IrqNames   *ebpf.MapSpec `ebpf:"irq_names"`
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	TaskStates *ebpf.MapSpec `ebpf:"task_states"`
+	Calls       *ebpf.MapSpec `ebpf:"calls"`
+	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	CpuStates   *ebpf.MapSpec `ebpf:"cpu_states"`
+	Events      *ebpf.MapSpec `ebpf:"events"`
+	HotRows     *ebpf.MapSpec `ebpf:"hot_rows"`
+	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
+	Records     *ebpf.MapSpec `ebpf:"records"`
+	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
 
 // profilerVariableSpecs contains global variables before they are loaded into the kernel.
@@ -495,13 +502,17 @@ type profilerMapSpecs struct {
 type profilerVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
 	EmptyRow                 *ebpf.VariableSpec `ebpf:"empty_row"`
 	ExportedCallRecord       *ebpf.VariableSpec `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
 	ExportedCrossing         *ebpf.VariableSpec `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.VariableSpec `ebpf:"exported_event_kind"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
@@ -532,6 +543,7 @@ type profilerVariableSpecs struct {
 	Shapes                   *ebpf.VariableSpec `ebpf:"shapes"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
 // profilerObjects contains all objects after they have been loaded into the kernel.
@@ -554,18 +566,20 @@ func (o *profilerObjects) Close() error {
 //
 // It can be passed to loadProfilerObjects or ebpf.CollectionSpec.LoadAndAssign.
 type profilerMaps struct {
-	Calls      *ebpf.Map `ebpf:"calls"`
-	CpuStates  *ebpf.Map `ebpf:"cpu_states"`
-	Events     *ebpf.Map `ebpf:"events"`
-	HotRows    *ebpf.Map `ebpf:"hot_rows"`
-	IrqNames   *ebpf.Map `ebpf:"irq_names"`
-	Records    *ebpf.Map `ebpf:"records"`
-	TaskStates *ebpf.Map `ebpf:"task_states"`
+	Calls       *ebpf.Map `ebpf:"calls"`
+	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	CpuStates   *ebpf.Map `ebpf:"cpu_states"`
+	Events      *ebpf.Map `ebpf:"events"`
+	HotRows     *ebpf.Map `ebpf:"hot_rows"`
+	IrqNames    *ebpf.Map `ebpf:"irq_names"`
+	Records     *ebpf.Map `ebpf:"records"`
+	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
 
 func (m *profilerMaps) Close() error {
 	return _ProfilerClose(
 		m.Calls,
+		m.CopiedFiles,
 		m.CpuStates,
 		m.Events,
 		m.HotRows,
@@ -581,13 +595,17 @@ func (m *profilerMaps) Close() error {
 type profilerVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
+	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
+	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
 	EmptyRow                 *ebpf.Variable `ebpf:"empty_row"`
 	ExportedCallRecord       *ebpf.Variable `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
+	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
 	ExportedCrossing         *ebpf.Variable `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.Variable `ebpf:"exported_event_kind"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
+	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
@@ -618,6 +636,7 @@ type profilerVariables struct {
 	Shapes                   *ebpf.Variable `ebpf:"shapes"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 
 // profilerPrograms contains all programs after they have been loaded into the kernel.

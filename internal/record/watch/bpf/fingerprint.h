@@ -6,17 +6,13 @@
 // Taking data for a return address costs one more copy. The reverse would merge two stacks, so
 // every doubt counts for the address.
 #pragma once
+#include "mappings.h"
 #include "stack.h"
 
 #define CHUNK_WORDS 16
 #define CHUNK_BYTES (CHUNK_WORDS * 8)
 #define MAPPINGS_REACH (1ULL << 42) // how far from the first library the others may lie
 
-static __always_inline u64 mix(u64 hash, u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
 
 // follows_call tells the addresses in libraries from the pointers to data that lie among them.
 static __always_inline bool follows_call(u64 address)
@@ -95,8 +91,8 @@ __noinline int fingerprint(u64 *hash)
 	if (!hash)
 		return 0;
 	struct scan scan = {
-		.hash = mix(mix(mix(*hash, user_pc(regs)), regs->sp), mm->exec_vm),
-		.owner = mix(*hash, mm->exec_vm),
+		.hash = mix(mix(mix(*hash, user_pc(regs)), regs->sp), *code_generation(task)),
+		.owner = mix(*hash, *code_generation(task)),
 		.code = mm->start_code,
 		.code_size = mm->end_code - mm->start_code + 1,
 		.mappings = mm->mmap_base - MAPPINGS_REACH,
@@ -105,9 +101,9 @@ __noinline int fingerprint(u64 *hash)
 #ifndef __TARGET_ARCH_x86
 	scan.hash = mix(scan.hash, regs->regs[30]);
 #endif
-	scan_stack(&scan, regs->sp, stack_depth(task, regs));
+	scan_stack(&scan, regs->sp, stack_depth(task, regs, regs->sp));
 	struct goroutine goroutine = {};
-	if (find_goroutine(&goroutine)) {
+	if (find_left_stack(&goroutine)) {
 		scan.hash = mix(scan.hash, goroutine.pc);
 		scan_stack(&scan, goroutine.start, goroutine.size);
 	}

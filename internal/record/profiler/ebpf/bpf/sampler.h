@@ -54,7 +54,6 @@ static __always_inline void add_to_timeline(enum crossing kind)
 		cpu->totals[kind]++;
 }
 
-static __always_inline u64 mix(u64 hash, u64 word) { return (hash ^ word) * 0x9e3779b97f4a7c15 + (hash >> 31); }
 
 static __always_inline u64 smaller(u64 a, u64 b) { return a < b ? a : b; }
 
