@@ -7,11 +7,13 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/record/watch"
@@ -52,7 +54,11 @@ func newCheck() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := checkOutputs(cmd, append(inputsOf(t), f.file)...); err != nil {
+			// --write-budget may replace the budget, to tighten it.
+			if sameFile(f.file, f.output) || sameFile(f.file, f.junit) {
+				return fmt.Errorf("the result would replace the budget %s itself: choose another path", f.file)
+			}
+			if err := checkOutputs(cmd, inputsOf(t)...); err != nil {
 				return err
 			}
 			ctx, release := interruptible(cmd)
@@ -64,21 +70,18 @@ func newCheck() *cobra.Command {
 				return err
 			}
 			targets.await(ctx, t, session.Done())
-			gone := !t.Launched() && isClosed(session.Done())
+			unfinished := targets.awaitDescendants(ctx, cmd, t, session)
 			run, err := session.Stop(budget.Explained(rules))
 			if err != nil {
 				return err
 			}
-			if gone {
-				run.Warnings = append(run.Warnings, "the target ended while it was watched, and only a launched command's status is known: it may have crashed")
+			if unfinished != "" {
+				run.Losses = append(run.Losses, unfinished)
 			}
 			if t.Launched() && run.ExitStatus == nil {
 				command := endCommand(ctx, profile.Target{Launched: true, PID: run.PID})
 				defer command.linger()
 				run.Warnings = append(run.Warnings, command.notes...)
-				if ctx.Err() != nil {
-					run.Losses = append(run.Losses, "ringtoll was interrupted before the command ended")
-				}
 			}
 			return f.conclude(ctx, cmd, reportStream(cmd, t), rules, run)
 		},
@@ -100,6 +103,33 @@ func newCheck() *cobra.Command {
 	formatFlag(cmd, &f.format)
 	refuseRepeats(cmd, "several rules go in one --budget file", "thread", "in", "after", "per", "budget")
 	return cmd
+}
+
+// awaitDescendants follows what a launched command has left running. It says why the run fell
+// short of what was asked for, or returns "".
+func (f *targetFlags) awaitDescendants(ctx context.Context, cmd *cobra.Command, t target.Target, session watch.Session) string {
+	const poll, notice, longest = 2 * time.Millisecond, time.Second, 30 * time.Second
+	ended, noticed := isClosed(session.Done()), false
+	for began := time.Now(); t.Launched() && ended && session.Outlived() && ctx.Err() == nil; time.Sleep(poll) {
+		switch waited := time.Since(began); {
+		case f.duration > 0 && time.Now().After(f.deadline):
+			return ""
+		case f.duration == 0 && waited > longest:
+			return fmt.Sprintf("processes that the command started were still running %s after it; end them with it, or bound the run with -d", longest)
+		case waited > notice && !noticed:
+			noticed = true
+			warn(cmd, []string{"the command has ended; waiting for the processes that it started"})
+		}
+	}
+	switch {
+	case ctx.Err() == nil, ended && !(t.Launched() && session.Outlived()), f.duration > 0 && time.Now().After(f.deadline):
+		return ""
+	case t.Launched():
+		return "ringtoll was interrupted before the command ended"
+	case f.duration > 0:
+		return fmt.Sprintf("ringtoll was interrupted before the %s of -d had passed", f.duration)
+	}
+	return ""
 }
 
 // rules finds every fault of the flags and the budget before the run.

@@ -68,6 +68,9 @@ func Decode(data []byte) (*Profile, error) {
 		return nil, err
 	}
 	data = userfile.Text(data)
+	if isTooDense(data) {
+		return nil, errDamaged
+	}
 	var saved packed
 	err = json.Unmarshal(data, &saved)
 	// A newer version may have changed a field's type, so its header counts before any such error.
@@ -96,4 +99,13 @@ func decompress(data []byte) ([]byte, error) {
 		return nil, errDamaged
 	}
 	return data, err
+}
+
+// isTooDense reports JSON that would take many times its size in memory. Every object of a real
+// profile has keys, and only its stacks are lists of bare numbers.
+func isTooDense(data []byte) bool {
+	const allowance, bytesPerObject, bytesPerList = 100_000, 24, 8
+	count := func(text string) int { return bytes.Count(data, []byte(text)) }
+	// Anything in a list of objects costs an object's memory, be it null or a number.
+	return count("{")+count("null") > allowance+len(data)/bytesPerObject*2 || count("[") > allowance+len(data)/bytesPerList
 }

@@ -8,15 +8,15 @@ import (
 // Add adds other to c, and shares no memory with it afterwards. A figure that either has seen is seen.
 func (c *Counts) Add(other *Counts) {
 	c.Syscalls = mergeRows(c.Syscalls, other.Syscalls,
-		func(a, b *Syscall) bool { return a.Name == b.Name && a.ABI == b.ABI }, (*Syscall).add)
+		func(r *Syscall) rowKey { return rowKey{r.Name, r.ABI} }, (*Syscall).add)
 	c.Interrupts = mergeRows(c.Interrupts, other.Interrupts,
-		func(a, b *Interrupt) bool { return a.Name == b.Name },
+		func(r *Interrupt) rowKey { return rowKey{r.Name} },
 		func(a, b *Interrupt) { *a = Interrupt{b.Name, a.Count + b.Count, a.NS + b.NS} })
 	c.Signals = mergeRows(c.Signals, other.Signals,
-		func(a, b *Signal) bool { return a.Name == b.Name },
+		func(r *Signal) rowKey { return rowKey{r.Name} },
 		func(a, b *Signal) { *a = Signal{b.Name, a.Count + b.Count} })
 	c.RingOps = mergeRows(c.RingOps, other.RingOps,
-		func(a, b *RingOp) bool { return a.Name == b.Name },
+		func(r *RingOp) rowKey { return rowKey{r.Name} },
 		func(a, b *RingOp) { *a = RingOp{b.Name, a.Count + b.Count} })
 	c.Faults = combine(c.Faults, other.Faults, func(a, b Faults) Faults {
 		return Faults{a.Minor + b.Minor, a.Major + b.Major}
@@ -54,17 +54,31 @@ func (s *Syscall) add(other *Syscall) {
 	}
 }
 
-func mergeRows[T any](into, from []T, same func(a, b *T) bool, add func(a, b *T)) []T {
+type rowKey [2]string
+
+func mergeRows[T any](into, from []T, key func(*T) rowKey, add func(a, b *T)) []T {
 	if into == nil && from != nil {
 		into = make([]T, 0, len(from))
 	}
-	for i := range from {
-		at := 0
-		for at < len(into) && !same(&into[at], &from[i]) {
-			at++
+	// For a few rows, a search is quicker than an index.
+	const few = 16
+	var index map[rowKey]int
+	if len(from) > few {
+		index = make(map[rowKey]int, len(into))
+		for i := range slices.Backward(into) {
+			index[key(&into[i])] = i
 		}
-		if at == len(into) {
-			into = append(into, *new(T))
+	}
+	for i := range from {
+		wanted := key(&from[i])
+		at, known := index[wanted]
+		for j := 0; index == nil && !known && j < len(into); j++ {
+			at, known = j, key(&into[j]) == wanted
+		}
+		if !known {
+			if at, into = len(into), append(into, *new(T)); index != nil {
+				index[wanted] = at
+			}
 		}
 		add(&into[at], &from[i])
 	}

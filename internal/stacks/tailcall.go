@@ -20,8 +20,9 @@ type routine struct {
 
 // A jump leaves one routine for another. from is the last byte of the instruction.
 type jump struct {
-	from uint64
-	to   []routine // empty if the code does not say
+	from     uint64
+	to       []routine // empty if the code does not say
+	computed bool
 }
 
 type tailVerdict struct {
@@ -51,21 +52,11 @@ func (f *Function) judgeTailCall(caller, callee *location) tailVerdict {
 		return tailVerdict{}
 	}
 	p := tailPaths{function: f, goal: goal}
-	if called == nil { // through a pointer, which may have been to the function
-		for im, h := range f.allHomes() {
-			for _, s := range slices.Concat(h.bodies, h.inlined) {
-				if from := im.routineAt(s.start); from != goal {
-					p.follow(from, nil)
-				}
-			}
-		}
-		if p.through != nil {
-			return tailVerdict{answer: Unsure}
-		}
-		return tailVerdict{}
-	}
 	for _, from := range called {
 		p.follow(from, nil)
+	}
+	if (called == nil || p.unknown) && p.through == nil && !callee.isMain() && f.mayLeadTo(goal) {
+		return tailVerdict{answer: Unsure} // a pointer was followed, and it may have been to the function
 	}
 	switch {
 	case p.through != nil && !p.around:
@@ -80,6 +71,26 @@ func (f *Function) judgeTailCall(caller, callee *location) tailVerdict {
 	return tailVerdict{answer: Unsure}
 }
 
+// mayLeadTo reports whether the function can end in a jump that leads to a routine.
+func (f *Function) mayLeadTo(goal routine) bool {
+	p := tailPaths{function: f, goal: goal}
+	for im, h := range f.allHomes() {
+		for _, s := range slices.Concat(h.bodies, h.inlined) {
+			if from := im.routineAt(s.start); from != goal {
+				p.follow(from, nil)
+			}
+		}
+	}
+	return p.through != nil || p.lost
+}
+
+// isMain tells the function that libc calls through a pointer, which is never to another.
+func (s *location) isMain() bool {
+	s.name()
+	name := s.frames[len(s.frames)-1].Function
+	return name == "main" || name == "__libc_start_main"
+}
+
 // tailPaths explores the jumps that lead to a goal.
 type tailPaths struct {
 	function *Function
@@ -89,6 +100,8 @@ type tailPaths struct {
 	through *location // a jump out of the function, on a path to the goal
 	around  bool      // some path reaches the goal without such a jump
 	astray  *location // a jump out of the function, on any path
+	// Some path ends in a jump through a pointer: lost after it has left the function, or unknown before.
+	lost, unknown bool
 }
 
 type tailVisit struct {
@@ -118,6 +131,9 @@ func (p *tailPaths) follow(r routine, left *location) {
 		if via == nil && p.function.homeIn(r.image).holds(j.from) {
 			via = r.image.locationAtAddr(j.from)
 			p.astray = via
+		}
+		if j.computed {
+			p.lost, p.unknown = p.lost || via != nil && !r.image.isRuntime(), p.unknown || via == nil && !r.image.isRuntime()
 		}
 		for _, next := range j.to {
 			p.follow(next, via)
@@ -214,17 +230,19 @@ func (r routine) jumps() []jump {
 	var jumps []jump
 	body, code := im.extent(r.start), im.file.At(r.start)
 	code = code[:min(uint64(len(code)), body.end-body.start)]
-	for at := r.start; len(code) > 0; {
+	for at, afterSum := r.start, false; len(code) > 0; {
 		length, b := im.arch.branch(code)
 		at, code = at+length, code[min(length, uint64(len(code))):]
 		switch target := at + uint64(b.distance); {
 		case b.direct && (target < body.start || target >= body.end) && im.file.At(target) != nil:
-			jumps = append(jumps, jump{at - 1, im.destinations(target)})
+			jumps = append(jumps, jump{from: at - 1, to: im.destinations(target)})
 		case b.slot:
-			jumps = append(jumps, jump{at - 1, im.imported(target)})
-		case b.computed:
-			jumps = append(jumps, jump{from: at - 1})
+			// Outside the linker's table, a slot is a variable of the program's.
+			jumps = append(jumps, jump{at - 1, im.imported(target), !im.isImportSlot(target)})
+		case b.computed && !afterSum && !im.tableLeadsInto(b.table, body): // else it is a switch
+			jumps = append(jumps, jump{from: at - 1, computed: true})
 		}
+		afterSum = b.sum
 	}
 	if im.jumps == nil {
 		im.jumps = map[uint64][]jump{}
@@ -233,11 +251,22 @@ func (r routine) jumps() []jump {
 	return jumps
 }
 
+func (im *image) isImportSlot(addr uint64) bool {
+	return slices.ContainsFunc(im.file.Sections, func(s *elf.Section) bool { return strings.HasPrefix(s.Name, ".got") && addr-s.Addr < s.Size })
+}
+
+func (im *image) tableLeadsInto(table uint64, body span) bool {
+	entries := im.file.At(table)
+	return table != 0 && len(entries) >= im.file.Word && im.file.Pointer(entries)-body.start < body.end-body.start
+}
+
 // A branch goes a distance from its end, or to the address in a slot at that distance, or to one
 // that it has computed. The zero branch is any other instruction.
 type branch struct {
 	direct, slot, computed bool
 	distance               int64
+	table                  uint64 // that a computed one indexes, if its address is fixed
+	sum                    bool   // it is an addition instead, as comes before the jump of a switch
 }
 
 func (a *arch) branch(code []byte) (length uint64, b branch) {
@@ -250,6 +279,8 @@ func (a *arch) branch(code []byte) (length uint64, b branch) {
 			return 4, branch{direct: true, distance: branchDistance(op) - armInstruction}
 		case op&0xfffffc1f == 0xd61f0000: // br
 			return 4, branch{computed: true}
+		case op>>24 == 0x8b: // add, of registers
+			return 4, branch{sum: true}
 		}
 		return 4, b
 	}
@@ -265,7 +296,11 @@ func (a *arch) branch(code []byte) (length uint64, b branch) {
 	case inst.Op == x86asm.JMP && memory.Base == x86asm.RIP:
 		b = branch{slot: true, distance: int64(int32(memory.Disp))}
 	case inst.Op == x86asm.JMP:
-		b.computed = true
+		if b.computed = true; memory.Base == 0 {
+			b.table = uint64(memory.Disp)
+		}
+	case inst.Op == x86asm.ADD:
+		_, b.sum = inst.Args[1].(x86asm.Reg)
 	}
 	return uint64(inst.Len), b
 }

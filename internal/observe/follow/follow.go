@@ -43,6 +43,8 @@ type Config struct {
 	Record func(kind uint32, thread *Thread, data []byte)
 	// Ended runs when a thread has ended or left the cgroup. It may be nil, as may the others.
 	Ended func(*Thread)
+	// Mapped runs when a thread's process has mapped a file of code.
+	Mapped func(*Thread)
 	// Tick runs after each batch of records, and about a hundred times a second.
 	Tick func()
 }
@@ -175,6 +177,9 @@ func (f *Follower) adopt() error {
 
 // Done is closed once the target has ended, as live.Session describes.
 func (f *Follower) Done() <-chan struct{} { return f.done }
+
+// HasTasks reports whether any task of the target is still running.
+func (f *Follower) HasTasks() bool { return loader.Value[int64](f.shared.LiveTasks) > 0 }
 
 // Reap returns the status of a launched command that has ended, and nil otherwise. Call it once.
 func (f *Follower) Reap() *int {

@@ -105,7 +105,10 @@ func (f *Follower) handle(data []byte) {
 		*thread.process = process{space: f.Resolver.NewSpace(thread.PID)}
 		f.processes[head.Process] = thread.process
 	case probeRecordKindRECORD_MAPPED:
-		thread.mapped(As[probeMappingRecord](data))
+		record := As[probeMappingRecord](data)
+		if thread.mapped(record); record.Inode != 0 && f.config.Mapped != nil {
+			f.config.Mapped(thread)
+		}
 	case probeRecordKindRECORD_CONTENT:
 		thread.addContent(As[probeContentRecord](data))
 	case probeRecordKindRECORD_GOROUTINE:

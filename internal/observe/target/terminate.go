@@ -31,6 +31,14 @@ func Ended(pid int) <-chan struct{} {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
+		// Unlike a wait, this is not fooled by the stops of a command that ringtoll traces.
+		if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
+			defer unix.Close(pidfd)
+			for n := 0; n <= 0; {
+				n, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
+			}
+			return
+		}
 		for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		}
 	}()

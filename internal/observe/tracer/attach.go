@@ -27,7 +27,7 @@ func (t *Tracer) attach() error {
 	if len(tids) == 0 && t.report.Incomplete {
 		return errors.New(t.report.Warnings[0])
 	}
-	t.sampleFaults(tids)
+	t.startSamplers(tids)
 	t.started = time.Now()
 	t.interrupt(tids)
 	return nil

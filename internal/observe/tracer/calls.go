@@ -231,8 +231,13 @@ func (t *Tracer) noteEffects(task *Task, c *Call) {
 	case failed:
 	case c.role == forks && !c.forked:
 		t.miss("%s made a task with CLONE_UNTRACED, which ptrace cannot follow", task.Name)
-	case c.role == maps && c.Args[2]&unix.PROT_EXEC != 0 && p.space != nil:
-		task.mapped(c)
+	case c.role == maps && c.Args[2]&unix.PROT_EXEC != 0:
+		if p.space != nil {
+			task.mapped(c)
+		}
+		if t.hooks.Mapped != nil && c.Args[3]&unix.MAP_ANONYMOUS == 0 {
+			t.hooks.Mapped(task)
+		}
 	case c.role == maps || c.role == remaps:
 		p.remapped = true
 	case c.role == opens:

@@ -21,7 +21,7 @@ const (
 func (t *Tracer) exposed() map[int]*Task {
 	tasks := map[int]*Task{}
 	for tid, task := range t.tasks {
-		if task.phase != inside && !task.Exited && !task.listening {
+		if task.phase != inside && !task.Exited && !task.listening && !task.released {
 			tasks[tid] = task
 		}
 	}

@@ -114,16 +114,16 @@ func changeHandlerFlags(signal unix.Signal, add, remove uint64) {
 
 func signalBit(signal unix.Signal) uint64 { return 1 << (signal - 1) }
 
-// openFaultEvent asks for a sample at each of a task's minor or major faults on one CPU, and at
-// those of the tasks that it makes from now on.
-func openFaultEvent(tid, cpu int, kind uint64, wakeAfterBytes int) (fd int, id uint64, err error) {
+// openSampledEvent asks for a sample once in every period of a software event, for a task on one CPU and
+// for the tasks that it makes from now on.
+func openSampledEvent(tid, cpu int, kind, period uint64, wakeAfterBytes int) (fd int, id uint64, err error) {
 	attr := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: kind, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
-		Sample: 1, Wakeup: uint32(wakeAfterBytes),
+		Sample: period, Wakeup: uint32(wakeAfterBytes),
 		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_ADDR | unix.PERF_SAMPLE_ID |
 			unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
 		Bits:             unix.PerfBitInherit | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv | unix.PerfBitWatermark,
-		Sample_regs_user: sampledRegisters, Sample_stack_user: faultStackBytes,
+		Sample_regs_user: sampledRegisters, Sample_stack_user: sampledStackBytes,
 	}
 	if fd, err = unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC); err != nil {
 		return 0, 0, err

@@ -18,17 +18,19 @@ import (
 // Go can only start a child with PTRACE_TRACEME, under which a stopped task cannot stay stopped
 // and still hear SIGCONT. So the child is parked by SIGSTOP, seized and continued, unseen by itself.
 func (t *Tracer) launch() error {
-	var pid int
-	parked := make(chan error)
-	// The parent is a thread that lives on: the end of this one would send the command its
-	// parent-death signal.
-	go func() {
-		var err error
-		pid, err = startParked(t.target.Command)
-		parked <- err
-	}()
-	if err := <-parked; err != nil {
-		return err
+	pid := t.parked
+	if pid == 0 {
+		parked := make(chan error)
+		// The parent is a thread that lives on: the end of this one would send the command its
+		// parent-death signal.
+		go func() {
+			var err error
+			pid, err = startParked(t.target.Command)
+			parked <- err
+		}()
+		if err := <-parked; err != nil {
+			return err
+		}
 	}
 	if err := seizeParked(pid); err != nil {
 		// The command has not run yet, and must not run unobserved.
@@ -38,7 +40,7 @@ func (t *Tracer) launch() error {
 
 	t.report.PID = pid
 	t.deferStops()
-	t.sampleFaults([]int{pid})
+	t.startSamplers([]int{pid})
 	t.started = time.Now()
 	task := t.adopt(pid, true)
 	task.attached = true
@@ -66,8 +68,12 @@ func startParked(command []string) (int, error) {
 	if _, err := awaitStop(pid, 0); err != nil {
 		return 0, err
 	}
-	return pid, request(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP))
+	return pid, Park(pid)
 }
+
+// Park leaves a command stopped, for Escort. The calling thread has launched it under ptrace, and
+// it has not run yet.
+func Park(pid int) error { return request(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP)) }
 
 // seizeParked returns with the task in the stop for a SIGCONT, which the caller discards.
 func seizeParked(pid int) error {

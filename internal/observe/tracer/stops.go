@@ -56,12 +56,20 @@ func (t *Tracer) handle(stop *stop) {
 		t.endCall(task)
 		task.readStat()
 		task.Exited = true
+		if status, err := unix.PtraceGetEventMsg(tid); err == nil {
+			task.Status = syscall.WaitStatus(status)
+		}
 		if space := task.process.space; space != nil && task.TID == task.PID {
 			space.Exiting()
 		}
 	default:
 		child, _ := unix.PtraceGetEventMsg(tid) // 0 if the task was killed meanwhile
 		task.call.forked, stop.child = true, int(child)
+	}
+	if t.stop.Load() && task.phase != inside && !task.Exited {
+		task.released = true
+		resume(unix.PTRACE_CONT, tid, 0)
+		return
 	}
 	resume(unix.PTRACE_SYSCALL, tid, 0)
 }
@@ -125,6 +133,9 @@ func (t *Tracer) atExec(task *Task) {
 	}
 	task.readStat()
 	t.warnOfLostPrivileges(task)
+	if t.hooks.Mapped != nil {
+		t.hooks.Mapped(task)
+	}
 }
 
 func (t *Tracer) warnOfLostPrivileges(task *Task) {
@@ -142,7 +153,7 @@ func (t *Tracer) warnOfLostPrivileges(task *Task) {
 
 func (t *Tracer) reaped(tid int, task *Task, status unix.WaitStatus) {
 	if task != nil {
-		task.Exited = true
+		task.Exited, task.Status = true, syscall.WaitStatus(status)
 		// The SIGSYS of a seccomp filter that kills passes no tracer. SIGKILL is never delivered.
 		if status.Signal() == unix.SIGSYS && task.process.threads == 1 && task.process.lastSignal != unix.SIGSYS {
 			t.endCall(task)

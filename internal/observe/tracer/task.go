@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,8 @@ type Task struct {
 	PID, TID int
 	Name     string
 	Exited   bool
+	// Status is how it ended.
+	Status syscall.WaitStatus
 	// Data is the hooks' own.
 	Data any
 
@@ -36,6 +39,8 @@ type Task struct {
 	resumed  int
 	// listening says that job control has stopped the task.
 	listening bool
+	// released says that it runs on without stopping at calls, because the tracing is about to end.
+	released bool
 	// renaming is the task whose comm file this one has opened.
 	renaming *Task
 }
@@ -117,6 +122,9 @@ func (task *Task) readStat() {
 		}
 	}
 }
+
+// IsLast reports, within End, whether the task's process ends with it.
+func (task *Task) IsLast() bool { return task.Exited && task.process.threads == 1 }
 
 // Faults returns the task's page faults since the tracing began, as the kernel counts them now.
 // It takes some microseconds, and also finds a new name that something outside the target gave the task.

@@ -40,6 +40,10 @@ type Hooks struct {
 	// Fault comes a little after a page fault in user code, where perf events are allowed.
 	// Task.Faults has the exact totals. One with Lost set can come after its task's End.
 	Fault func(*Task, *Fault)
+	// Glimpse comes now and then for a task that is running its own code, where perf events are allowed.
+	Glimpse func(*Task, stacks.Trace)
+	// Mapped comes when a task has a new program, or has mapped a file of code.
+	Mapped func(*Task)
 }
 
 // A Tracer is one target under ptrace.
@@ -62,7 +66,9 @@ type Tracer struct {
 	syscalls  map[syscallID]*Syscall
 	sample    stacks.Sample
 	stack     [16 << 10]byte
-	faults    *faultSampler
+	samplers  []*sampler
+	// parked is the command, if the caller has launched it.
+	parked    int
 	report    Report
 	stopAsked bool // by Ctrl-Z
 }
@@ -85,11 +91,23 @@ type Report struct {
 //
 // A launched command that outlives Stop remains a child of ringtoll, for the caller to wait for.
 func Start(what target.Target, resolver *stacks.Resolver, hooks Hooks) (*Tracer, error) {
+	return start(what, 0, resolver, hooks)
+}
+
+// Escort is Start for a command that Park has launched.
+func Escort(what target.Target, pid int, hooks Hooks) (*Tracer, error) {
+	return start(what, pid, nil, hooks)
+}
+
+// Release lets go as soon as the hook that calls it has returned.
+func (task *Task) Release() { task.tracer.stop.Store(true) }
+
+func start(what target.Target, parked int, resolver *stacks.Resolver, hooks Hooks) (*Tracer, error) {
 	if err := target.CheckProc(); err != nil {
 		return nil, err
 	}
 	t := &Tracer{
-		target: what, hooks: hooks, resolver: resolver, descriptors: descriptor.NewResolver(),
+		target: what, parked: parked, hooks: hooks, resolver: resolver, descriptors: descriptor.NewResolver(),
 		done: make(chan struct{}), finished: make(chan struct{}),
 		tasks: map[int]*Task{}, processes: map[int]*process{},
 		syscalls: map[syscallID]*Syscall{},
@@ -148,7 +166,9 @@ func (t *Tracer) run(ready chan<- error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	defer t.prepareDetach(t.exposed())
-	t.faults.close()
+	for _, s := range t.samplers {
+		s.close()
+	}
 	for _, task := range t.tasks {
 		task.readStat()
 		t.end(task)
@@ -160,7 +180,7 @@ func (t *Tracer) follow() {
 	for !t.stop.Load() {
 		stops, err := w.next(t.tasks)
 		t.mu.Lock()
-		t.faults.drain()
+		t.drainSamplers()
 		for i := range stops {
 			t.handle(&stops[i])
 		}
@@ -190,6 +210,9 @@ func (t *Tracer) follow() {
 // process's tasks have, or Stop was called.
 func (t *Tracer) Done() <-chan struct{} { return t.done }
 
+// Finished is closed once no task is traced any more.
+func (t *Tracer) Finished() <-chan struct{} { return t.finished }
+
 // Stop lets go of the target, which runs on. It may be called more than once, but not by a hook.
 func (t *Tracer) Stop() {
 	t.stop.Store(true)
@@ -202,7 +225,7 @@ func (t *Tracer) Stop() {
 func (t *Tracer) Do(f func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.faults.drain()
+	t.drainSamplers()
 	if t.resolver != nil && !isClosed(t.finished) {
 		t.resolver.Tend()
 	}

@@ -36,6 +36,8 @@ type Observation struct {
 	// Function is what is known of the scope's function. Hint ends the message about a Missing one.
 	Function Activity
 	Hint     string
+	// HiddenIn names a file of the function's that lacks the debug information to show inlined copies.
+	HiddenIn string
 }
 
 // Wanted says whether to name the stacks of a crossing in the scope with an index, which takes
@@ -50,7 +52,7 @@ const (
 	Missing  Activity = "missing"   // no file of the target has it
 	NeverRan Activity = "never_ran" // a breakpoint on it was never hit
 	NotSeen  Activity = "not_seen"  // it may have run between the looks that were taken
-	Entered  Activity = "entered"   // it ran, though perhaps on another thread or in the warm-up
+	Entered  Activity = "entered"   // it ran, but was seen to only outside the scope
 	Seen     Activity = "seen"      // it ran within the scope
 )
 

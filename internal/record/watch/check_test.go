@@ -233,19 +233,17 @@ func TestNeverAFalsePass(t *testing.T) {
 	backend("ptrace").check(t, 125, "--max switches=1e6", loop(t), "clean", "10").wantText(t, "ptrace cannot count switches")
 }
 
-func TestSplitDebugInformationHidesInlinedCopies(t *testing.T) {
+func TestInlinedCopiesNeedDebugInformation(t *testing.T) {
 	testenv.HostOnly(t, "it does not depend on the kernel")
-	const b, flags, note = backend("ptrace"), "--in chores --max syscalls=10", "inlined copies of chores are not watched"
-	b.check(t, 0, flags, testenv.C(t, loopSource, "-gsplit-dwarf"), "clean", "10").wantText(t, note)
-	if r := b.check(t, 0, flags, loop(t), "clean", "10"); strings.Contains(r.text, "inlined") {
-		t.Errorf("want no note in\n%s", r.text)
-	}
+	const b, flags = backend("ptrace"), "--in chores --max syscalls=10"
+	b.check(t, 125, flags, testenv.C(t, loopSource, "-g0"), "clean", "10").wantText(t, "inlined copy of chores", "with -g")
+	b.check(t, 0, flags, testenv.C(t, loopSource, "-gsplit-dwarf"), "clean", "10")
 }
 
 func TestAFunctionThatNeverRan(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		if b == "ptrace" && !unprivilegedPerfEvents() || !breakpointsWork(t) {
-			b.check(t, 0, "--in never_called --max syscalls=0", loop(t), "clean", "10").wantText(t, "not seen to run")
+			b.check(t, 125, "--in never_called --max syscalls=0", loop(t), "clean", "10").wantText(t, "not seen to run")
 			return
 		}
 		b.check(t, 125, "--in never_called --max syscalls=0", loop(t), "clean", "10").wantText(t, "never ran")
@@ -287,7 +285,7 @@ func TestAttach(t *testing.T) {
 			t.Fatal(err)
 		}
 		text, _ := io.ReadAll(lines)
-		result{text: string(text)}.wantText(t, "it may have crashed")
+		result{text: string(text)}.wantText(t, "CANNOT TELL", "failed with status 137")
 	})
 }
 

@@ -1,9 +1,10 @@
 package watch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
+	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/stacks"
@@ -27,6 +29,11 @@ type ebpfSession struct {
 	ledger  *ledger
 	// began is the start of the run on the programs' clock. It is set before any record is read.
 	began int64
+	// escort is nil unless the command was escorted. unarmed takes the processes that lack breakpoints.
+	escort    *tracer.Tracer
+	escorting atomic.Bool
+	unarmed   chan int
+	sawRecord bool
 	// counted holds the crossings that came in records, and firsts those that the kernel goes on counting.
 	counted map[rawEntry]int64
 	firsts  map[uint64]rawEntry
@@ -34,10 +41,10 @@ type ebpfSession struct {
 
 // A rawEntry is an entry whose crossing has no name yet: an IRQ's is known only later.
 type rawEntry struct {
-	crossing uint64
-	rules    ruleSet
-	thread   string
-	trace    stacks.Trace
+	crossing       uint64
+	rules, entered ruleSet
+	thread         string
+	trace          stacks.Trace
 }
 
 // EBPF starts to watch a target. Its errors are those of follow.Start.
@@ -53,14 +60,17 @@ func startEBPF(spec *ebpf.CollectionSpec, t target.Target, options observe.Optio
 	if err := configure(spec, rules); err != nil {
 		return nil, err
 	}
-	s := &ebpfSession{target: t, ledger: newLedger(rules), counted: map[rawEntry]int64{}, firsts: map[uint64]rawEntry{}}
+	s := &ebpfSession{target: t, ledger: newLedger(t, rules), counted: map[rawEntry]int64{}, firsts: map[uint64]rawEntry{}}
+	s.ledger.wires, s.unarmed = newTripwires(rules, options, &s.objects), make(chan int, mostEvents)
 	_, err := follow.Start(follow.Config{
 		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: follow.OptionalTracepoints(),
-		Prepare: s.prepare, Launch: s.launch, Record: s.record,
+		Prepare: s.prepare, Launch: s.launch, Record: s.record, Mapped: s.mapped,
 	})
 	if err != nil {
+		s.ledger.wires.resolver.Close()
 		return nil, err
 	}
+	go s.armLate()
 	return s, nil
 }
 
@@ -73,62 +83,44 @@ func (s *ebpfSession) prepare(f *follow.Follower) error {
 			}
 		}
 	}
-	if s.target.Launched() && s.holds() {
-		return nil
-	}
-	return s.begin()
-}
-
-func (s *ebpfSession) begin() error {
-	s.began = follow.Now()
-	return s.objects.Began.Set(uint64(s.began))
-}
-
-// holds reports whether the command is stopped for a moment as it starts, to lay tripwires. That
-// takes ptrace, under which a program would not gain the privileges of its file.
-func (s *ebpfSession) holds() bool {
-	path, err := target.LookPath(s.target.Command[0])
-	if err != nil || rulesThat(s.ledger.rules, namesFunction) == 0 {
-		return false
-	}
-	info, err := os.Stat(path)
-	_, noCapabilities := unix.Getxattr(path, "security.capability", nil)
-	return err == nil && info.Mode()&(os.ModeSetuid|os.ModeSetgid) == 0 && noCapabilities != nil
-}
-
-func (s *ebpfSession) launch() (int, error) {
-	if s.began != 0 {
-		return target.Launch(s.target.Command, nil)
-	}
-	pid, err := target.Launch(s.target.Command, &syscall.SysProcAttr{Ptrace: true})
-	if errors.Is(err, unix.EPERM) {
-		if err := s.begin(); err != nil {
-			return 0, err
+	if !s.target.Launched() {
+		pids, _ := s.target.Processes() // the adoption reports a target that has gone
+		for _, pid := range pids {
+			s.ledger.wires.lay(pid, nil, inTime)
 		}
-		return target.Launch(s.target.Command, nil)
-	} else if err != nil {
-		return 0, err
 	}
-	for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+	if !s.target.Launched() || !s.holds() {
+		s.begin()
 	}
-	s.ledger.layTripwires(pid)
-	err = s.begin()
-	_ = unix.PtraceDetach(pid) // this fails only if it was killed, which its status will show
-	return pid, err
+	return nil
 }
+
+func (s *ebpfSession) begin() {
+	s.began = follow.Now()
+	_ = s.objects.Began.Set(uint64(s.began)) // a write to mapped memory
+	s.ledger.wires.begin()
+}
+
+func (s *ebpfSession) Outlived() bool { return s.HasTasks() }
 
 func (s *ebpfSession) record(kind uint32, thread *follow.Thread, data []byte) {
+	if s.target.Launched() && !s.sawRecord {
+		s.ledger.first, s.sawRecord = s.PID, true
+	}
 	if watcherOwnRecord(kind) == watcherOwnRecordRECORD_NAMED {
 		r := follow.As[watcherNamedRecord](data)
 		if at := time.Duration(max(int64(r.Time)-s.began, 0)); r.Ended != 0 {
 			s.ledger.ended(thread.Serial, at)
+			if r.ProcessEnded != 0 {
+				s.ledger.exited(thread.PID, thread.Name, syscall.WaitStatus(r.Status))
+			}
 		} else {
 			s.ledger.named(thread.Serial, string(follow.CString(r.Name[:])), ruleSet(r.Rules), at)
 		}
 		return
 	}
 	r := follow.As[watcherCrossingRecord](data)
-	e := rawEntry{r.Crossing, ruleSet(r.Rules), thread.Name, thread.Trace}
+	e := rawEntry{r.Crossing, ruleSet(r.Rules), ruleSet(r.Entered), thread.Name, thread.Trace}
 	if r.Tabled != 0 {
 		s.firsts[r.Fingerprint] = e
 	} else {
@@ -140,8 +132,12 @@ func (s *ebpfSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	defer s.Close()
 	s.Freeze()
 	run := &scope.Run{Backend: profile.BackendEBPF, Duration: time.Duration(follow.Now() - s.began)}
+	if s.escort != nil {
+		s.escort.Stop()
+		run.ExitStatus = s.escort.Report().ExitStatus
+	}
 	if s.target.Launched() {
-		run.PID, run.ExitStatus = s.PID, s.Reap()
+		run.PID, run.ExitStatus = s.PID, cmp.Or(run.ExitStatus, s.Reap())
 	}
 	if err := errors.Join(s.Follower.Stop(), s.readTables()); err != nil {
 		return nil, err
@@ -150,16 +146,11 @@ func (s *ebpfSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	if n := loader.Value[uint64](s.objects.LostCrossings); n > 0 {
 		run.Losses = append(run.Losses, fmt.Sprintf("a table in the kernel was full, and %s went uncounted", units.Plural(n, "crossing")))
 	}
-	if run.ExitStatus != nil && len(s.ledger.threads) > 0 {
-		run.Warnings = append(run.Warnings, outlived)
-	}
-	run.Blind = blindSpots(s.ledger.rules, s.blindTo)
 	s.ledger.close(run, wanted, int(loader.Value[uint64](s.objects.Execs)))
+	run.Blind = blindSpots(s.ledger.rules, s.blindTo)
 	run.Warnings = append(run.Warnings, s.Warnings()...)
 	return run, nil
 }
-
-const outlived = "processes that the command started were still running when it ended, and were watched only until then"
 
 func (s *ebpfSession) readTables() error {
 	irqs := follow.ReadIRQNames(s.objects.IrqNames)
@@ -169,10 +160,18 @@ func (s *ebpfSession) readTables() error {
 			s.counted[first] += int64(*count)
 		}
 	}), each(s.objects.Tallies, func(key *watcherTallyKey, tally *watcherTally) {
-		s.ledger.add(entry{rules: ruleSet(key.Rules), crossing: keyOf(key.Crossing, irqs), stackless: key.Stackless != 0}, int64(tally.Untraced))
+		crossing := keyOf(key.Crossing, irqs)
+		if crossing == goYield {
+			crossing = switchAt(nil)
+		}
+		s.ledger.add(entry{rules: ruleSet(key.Rules), crossing: crossing, stackless: key.Stackless != 0}, int64(tally.Untraced))
 	}))
 	for e, count := range s.counted {
-		s.ledger.add(entry{rules: e.rules, crossing: keyOf(e.crossing, irqs), thread: e.thread, trace: e.trace}, count)
+		crossing := keyOf(e.crossing, irqs)
+		if crossing == goYield {
+			crossing = switchAt(s.Resolver.Frames(e.trace.ID))
+		}
+		s.ledger.add(entry{rules: e.rules, crossing: crossing, thread: e.thread, trace: e.trace, early: ^e.entered}, count)
 	}
 	return err
 }

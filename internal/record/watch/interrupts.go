@@ -15,6 +15,11 @@ import (
 
 // blindTo says why a key cannot be counted on this machine, or returns "".
 func (s *ebpfSession) blindTo(key scope.Key) string {
+	if y := s.ledger.wires.yields; key.Kind == scope.Switches && (y.missed || len(y.covered) == 0) &&
+		rulesThat(s.ledger.rules, func(r *scope.Scope) bool { return limitsGoSwitches(r) && s.ledger.function(r.In).IsGo() }) != 0 {
+		return "a goroutine's switches need two hardware breakpoints from the start, which could not be laid; " +
+			"launch the Go program itself, on a machine that has them"
+	}
 	if key.Kind != scope.Interrupts {
 		return ""
 	}

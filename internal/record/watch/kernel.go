@@ -31,11 +31,18 @@ var kindKeys = [watcherCrossingKindKIND_SYSCALL]scope.Key{
 	watcherCrossingKindKIND_TLB_SHOOTDOWN: {Kind: scope.Interrupts, Name: profile.InterruptTLBShootdown},
 }
 
+// goYield is a goroutine's call of the scheduler, until its stack has said what kind of switch that is.
+var goYield = scope.Key{Kind: scope.Switches, Name: "yield"}
+
 func keyOf(crossing uint64, irqs follow.IRQNames) scope.Key {
 	kind, number := watcherCrossingKind(crossing>>32), uint32(crossing)
 	switch {
 	case kind >= watcherCrossingKindKIND_SYSCALL:
 		return scope.Key{Kind: scope.Syscalls, Name: abi.Name(abi.ABI(kind-watcherCrossingKindKIND_SYSCALL), int(int32(number)))}
+	case kind == watcherCrossingKindKIND_GO_YIELD:
+		return goYield
+	case kind == watcherCrossingKindKIND_GO_PREEMPT:
+		return kindKeys[watcherCrossingKindKIND_INVOLUNTARY]
 	case kind == watcherCrossingKindKIND_SIGNAL:
 		return scope.Key{Kind: scope.Signals, Name: abi.SignalName(int(number))}
 	case kind == watcherCrossingKindKIND_IRQ:
@@ -76,11 +83,13 @@ func configure(spec *ebpf.CollectionSpec, rules []scope.Scope) error {
 		switch hook := program.AttachTo; {
 		case program == specs.OnFault:
 			needed = needs(scope.Faults)
+		case program == specs.OnBreakpoint:
+			needed = functionRules != 0
 		case program == specs.OnSignal:
 			needed = needs(scope.Signals)
 		case program == specs.OnSwitch:
 			needed = needs(scope.Switches, scope.Migrations) || functionRules != 0
-		case strings.HasPrefix(hook, "local_timer_"), strings.HasPrefix(hook, "irq_handler_") && runtime.GOARCH == "arm64":
+		case strings.HasPrefix(hook, "local_timer_"), strings.HasPrefix(hook, "call_function_"), strings.HasPrefix(hook, "irq_handler_") && runtime.GOARCH == "arm64":
 			needed = needs(scope.Interrupts) || functionRules != 0 // each tick is a chance to see a rule's function running
 		case program == specs.OnSoftirqEntry, strings.HasPrefix(hook, "irq_handler_"), slices.Contains(follow.OptionalTracepoints(), hook):
 			needed = needs(scope.Interrupts)

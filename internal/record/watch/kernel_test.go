@@ -30,7 +30,7 @@ func tripped() {}
 func breakpointsWork(t *testing.T) bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	event, err := openBreakpoint(0, uint64(reflect.ValueOf(tripped).Pointer()))
+	event, err := openBreakpoint(0, uint64(reflect.ValueOf(tripped).Pointer()), breakpointOptions{})
 	if err != nil {
 		t.Log("no breakpoints:", err)
 		return false

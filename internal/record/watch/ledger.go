@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtoll/ringtoll/internal/observe/target"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 	"github.com/ringtoll/ringtoll/internal/stacks"
@@ -33,7 +34,10 @@ type ledger struct {
 	threads     map[any]naming
 	threadNames []string
 	functions   map[string]*stacks.Function
-	tripwires   map[string]*tripwire
+	wires       *tripwires
+	// certain are the rules whose tripwires lay across every way in. It is set at the end.
+	certain ruleSet
+	exits
 }
 
 // An entry is what crossings that need not be told apart have in common.
@@ -58,10 +62,10 @@ type naming struct {
 	since time.Duration
 }
 
-func newLedger(rules []scope.Scope) *ledger {
+func newLedger(t target.Target, rules []scope.Scope) *ledger {
 	return &ledger{
 		rules: rules, counts: map[entry]int64{}, spans: make([]span, len(rules)), threads: map[any]naming{},
-		functions: map[string]*stacks.Function{}, tripwires: map[string]*tripwire{},
+		functions: map[string]*stacks.Function{}, exits: exits{target: t},
 	}
 }
 
@@ -116,22 +120,14 @@ func (l *ledger) close(run *scope.Run, wanted scope.Wanted, execs int) {
 	for thread := range l.threads {
 		l.ended(thread, run.Duration)
 	}
-	for _, wire := range l.tripwires {
-		wire.stop()
-	}
-	var bare []string
+	l.certain = l.wires.stop()
+	run.Losses = append(run.Losses, l.failures...)
 	for i := range l.rules {
-		rule, seen := &l.rules[i], l.observation(i, wanted, execs)
-		if rule.In != "" {
-			l.describeFunction(rule, &seen, execs)
-			if l.function(rule.In).InliningHidden() && !slices.Contains(bare, rule.In) {
-				bare = append(bare, rule.In)
-			}
+		seen := l.observation(i, wanted, execs)
+		if l.rules[i].In != "" {
+			l.describeFunction(i, &seen, execs)
 		}
 		run.Observations = append(run.Observations, seen)
-	}
-	if bare != nil {
-		run.Warnings = append(run.Warnings, "without debug information (-g), inlined copies of "+strings.Join(bare, " and ")+" are not watched")
 	}
 }
 
@@ -154,6 +150,12 @@ func (l *ledger) observation(index int, wanted scope.Wanted, execs int) scope.Ob
 		Matched: span.matched, Span: max(span.last-span.first, 0), ThreadNames: l.threadNames,
 	}
 	sums := map[placed]sum{}
+	// Whether copies may be hidden is known only once every stack has been looked at.
+	for e := range l.counts {
+		if rule.In != "" && e.rules.has(index) && e.crossing != glimpse && !e.stackless {
+			l.function(rule.In).Above(e.trace)
+		}
+	}
 	for e, count := range l.counts {
 		if !e.rules.has(index) || rule.In != "" && e.stackless {
 			continue
@@ -164,7 +166,7 @@ func (l *ledger) observation(index int, wanted scope.Wanted, execs int) scope.Ob
 				seen.Function = scope.Seen
 			}
 		}
-		if answer == stacks.Unsure && e.early.has(index) && l.coversAll(rule.In, execs) {
+		if answer == stacks.Unsure && e.early.has(index) && l.coversAll(index, execs) {
 			answer = stacks.No
 		}
 		switch {
@@ -230,25 +232,27 @@ func (l *ledger) sites(index int, wanted scope.Wanted, seen *scope.Observation, 
 	return sites
 }
 
-func (l *ledger) describeFunction(rule *scope.Scope, seen *scope.Observation, execs int) {
-	if seen.Function == scope.Seen {
-		return
-	}
-	function, wire := l.function(rule.In), l.tripwires[rule.In]
-	switch {
+func (l *ledger) describeFunction(index int, seen *scope.Observation, execs int) {
+	function := l.function(l.rules[index].In)
+	seen.HiddenIn = function.HiddenIn()
+	switch inScope, atAll := l.wires.entered(); {
+	case seen.Function == scope.Seen, inScope.has(index):
+		seen.Function = scope.Seen
 	case len(function.Modules()) == 0:
 		seen.Function = scope.Missing
 		seen.Hint = cmp.Or(function.Hint(), "; a stripped or inlined one needs debug information (-g, or --debug-dir)")
-	case wire != nil && wire.tripped && rule.Thread == "" && rule.After == 0:
-		seen.Function = scope.Seen
-	case wire != nil && wire.tripped:
+	case atAll.has(index):
 		seen.Function = scope.Entered
-	case l.coversAll(rule.In, execs):
+	case l.coversAll(index, execs):
 		seen.Function = scope.NeverRan
-		if function.InliningHidden() {
-			seen.Hint = ", unless it was inlined: build with -g to see that"
-		}
 	default:
 		seen.Function = scope.NotSeen
 	}
+}
+
+// coversAll reports whether a rule's tripwire lay across every way into its function. Another
+// program, or another file, has a copy of its own.
+func (l *ledger) coversAll(index, execs int) bool {
+	function := l.function(l.rules[index].In)
+	return l.certain.has(index) && execs == 1 && len(function.Modules()) == 1 && function.HiddenIn() == ""
 }

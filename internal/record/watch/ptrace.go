@@ -10,6 +10,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
+	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
 var (
@@ -42,17 +43,21 @@ type tracedTask struct {
 // Ptrace starts to watch a target without privileges. It sees syscalls, signals and faults.
 func Ptrace(t target.Target, options observe.Options, rules []scope.Scope) (Session, error) {
 	s := &ptraceSession{
-		target: t, ledger: newLedger(rules), tasks: map[*tracer.Task]*tracedTask{},
+		target: t, ledger: newLedger(t, rules), tasks: map[*tracer.Task]*tracedTask{},
 		faultRules: watching(rules, scope.Key{Kind: scope.Faults}), functionRules: rulesThat(rules, namesFunction),
 	}
-	s.ledger.resolver = options.NewResolver()
+	s.ledger.resolver, s.ledger.wires = options.NewResolver(), newTripwires(rules, options, nil)
 	hooks := tracer.Hooks{Begin: s.begin, End: s.end, Rename: s.rename, Enter: s.enter, Exit: s.exit, Signal: s.signal}
 	if s.faultRules != 0 {
 		hooks.Fault = s.fault
 	}
+	if s.functionRules != 0 {
+		hooks.Mapped, hooks.Glimpse = s.mapped, s.glimpse
+	}
 	var err error
 	if s.Tracer, err = tracer.Start(t, s.ledger.resolver, hooks); err != nil {
 		s.ledger.resolver.Close()
+		s.ledger.wires.stop()
 		return nil, err
 	}
 	go s.settleWhileWarming()
@@ -62,15 +67,40 @@ func Ptrace(t target.Target, options observe.Options, rules []scope.Scope) (Sess
 func (s *ptraceSession) now() time.Duration { return time.Since(s.began) }
 
 func (s *ptraceSession) begin(task *tracer.Task) {
-	if s.began.IsZero() {
-		if s.target.Launched() {
-			s.ledger.layTripwires(task.PID)
-		}
+	first := s.began.IsZero()
+	if first && s.target.Launched() {
+		s.ledger.first = task.PID
+		s.ledger.wires.lay(task.PID, s.namedRules, atStart)
+	}
+	if first {
 		s.began = time.Now()
+		s.ledger.wires.begin()
 	}
 	s.tasks[task] = &tracedTask{}
 	s.takeName(task)
+	if !s.target.Launched() && task.TID == task.PID {
+		s.mapped(task)
+	}
 }
+
+func (s *ptraceSession) mapped(task *tracer.Task) { s.ledger.wires.lay(task.PID, s.namedRules, inTime) }
+
+func (s *ptraceSession) namedRules(tid int) ruleSet {
+	for task, t := range s.tasks {
+		if task.TID == tid {
+			return t.named
+		}
+	}
+	return 0
+}
+
+func (s *ptraceSession) glimpse(task *tracer.Task, trace stacks.Trace) {
+	if s.tasks[task] != nil {
+		s.ledger.add(entry{rules: s.inScope(task) & s.functionRules, crossing: glimpse, trace: trace}, 1)
+	}
+}
+
+func (s *ptraceSession) Outlived() bool { return !isClosed(s.Finished()) }
 
 // rename first settles the faults of the old name: a thread that another one names may have
 // made no call since it took them.
@@ -86,11 +116,19 @@ func (s *ptraceSession) takeName(task *tracer.Task) {
 	t.name = task.Name
 	t.named = rulesThat(s.ledger.rules, func(r *scope.Scope) bool { return glob.Match(r.ThreadPattern(), task.Name) })
 	s.ledger.named(task, task.Name, t.named, s.now())
+	s.ledger.wires.leave(task.TID)
+	if t.named&rulesThat(s.ledger.rules, func(r *scope.Scope) bool { return r.In != "" && r.Thread != "" }) != 0 {
+		s.mapped(task)
+	}
 }
 
 func (s *ptraceSession) end(task *tracer.Task) {
 	s.settleFaults(task, nil)
 	s.ledger.ended(task, s.now())
+	s.ledger.wires.leave(task.TID)
+	if task.IsLast() {
+		s.ledger.exited(task.PID, task.Name, task.Status)
+	}
 	delete(s.tasks, task)
 }
 
@@ -103,7 +141,8 @@ func (s *ptraceSession) inScope(task *tracer.Task) ruleSet {
 // copy is short, and a burst of them outruns the reader.
 func (s *ptraceSession) add(e entry, count int64) {
 	if count > 0 && e.rules&s.functionRules != 0 && (e.trace.ID == 0 || e.trace.Truncated || e.trace.Guessed) {
-		e.early = s.ledger.unentered()
+		_, entered := s.ledger.wires.entered()
+		e.early = ^entered
 	}
 	s.ledger.add(e, count)
 }
@@ -216,8 +255,6 @@ func (s *ptraceSession) settleWhileWarming() {
 
 func (s *ptraceSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	defer s.ledger.resolver.Close()
-	outliving := false
-	s.Do(func() { outliving = s.Report().ExitStatus != nil && len(s.tasks) > 0 })
 	s.Tracer.Stop()
 	report := s.Report()
 	run := &scope.Run{Backend: profile.BackendPtrace, Duration: s.now(), Warnings: report.Warnings}
@@ -226,9 +263,6 @@ func (s *ptraceSession) Stop(wanted scope.Wanted) (*scope.Run, error) {
 	}
 	if report.Incomplete {
 		run.Losses, run.Warnings = report.Warnings, nil
-	}
-	if outliving {
-		run.Warnings = append(run.Warnings, outlived)
 	}
 	run.Blind = blindSpots(s.ledger.rules, func(key scope.Key) string {
 		if key.Kind == scope.Syscalls || key.Kind == scope.Signals || key.Kind == scope.Faults {

@@ -7,12 +7,14 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile/scope"
 )
 
-//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type crossing_kind -type own_record -type named_record -type crossing_record -type pattern -type tally_key -type tally watcher bpf/watcher.c
+//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type crossing_kind -type own_record -type named_record -type crossing_record -type pattern -type tally_key -type tally -type breakpoint watcher bpf/watcher.c
 
 // A Session is a watch in progress.
 type Session interface {
 	// Done is closed once the target has ended, as live.Session describes.
 	Done() <-chan struct{}
+	// Outlived reports, after Done, whether processes that a launched command started are still running.
+	Outlived() bool
 	// Stop lets go of the target, which runs on unharmed, and returns what was observed.
 	Stop(wanted scope.Wanted) (*scope.Run, error)
 }

@@ -13,6 +13,12 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type watcherBreakpoint struct {
+	_     structs.HostLayout
+	Rules uint32
+	Kind  uint32
+}
+
 type watcherCrossingKind uint32
 
 const (
@@ -29,8 +35,10 @@ const (
 	watcherCrossingKindKIND_RESCHEDULE    watcherCrossingKind = 10
 	watcherCrossingKindKIND_CALL_FUNCTION watcherCrossingKind = 11
 	watcherCrossingKindKIND_TLB_SHOOTDOWN watcherCrossingKind = 12
-	watcherCrossingKindKIND_GLIMPSE       watcherCrossingKind = 13
-	watcherCrossingKindKIND_SYSCALL       watcherCrossingKind = 14
+	watcherCrossingKindKIND_GO_YIELD      watcherCrossingKind = 13
+	watcherCrossingKindKIND_GO_PREEMPT    watcherCrossingKind = 14
+	watcherCrossingKindKIND_GLIMPSE       watcherCrossingKind = 15
+	watcherCrossingKindKIND_SYSCALL       watcherCrossingKind = 16
 )
 
 type watcherCrossingRecord struct {
@@ -49,7 +57,9 @@ type watcherCrossingRecord struct {
 	Fingerprint uint64
 	Count       uint64
 	Rules       uint32
+	Entered     uint32
 	Tabled      uint32
+	_           [4]byte
 }
 
 type watcherNamedRecord struct {
@@ -64,10 +74,12 @@ type watcherNamedRecord struct {
 		Detail  uint32
 		Name    [16]uint8
 	}
-	Time  uint64
-	Rules uint32
-	Ended uint32
-	Name  [16]uint8
+	Time         uint64
+	Rules        uint32
+	Ended        uint32
+	ProcessEnded uint32
+	Status       uint32
+	Name         [16]uint8
 }
 
 type watcherOwnRecord uint32
@@ -101,6 +113,7 @@ type watcherTallyKey struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	watcherMapBreakpoints                = "breakpoints"
 	watcherMapCopiedFiles                = "copied_files"
 	watcherMapIrqNames                   = "irq_names"
 	watcherMapRecords                    = "records"
@@ -111,6 +124,7 @@ const (
 	watcherProgFollowExec                = "follow_exec"
 	watcherProgFollowExit                = "follow_exit"
 	watcherProgFollowFork                = "follow_fork"
+	watcherProgOnBreakpoint              = "on_breakpoint"
 	watcherProgOnCallFunctionEntry       = "on_call_function_entry"
 	watcherProgOnCallFunctionExit        = "on_call_function_exit"
 	watcherProgOnCallFunctionSingleEntry = "on_call_function_single_entry"
@@ -138,7 +152,11 @@ const (
 	watcherVarCallRules                  = "call_rules"
 	watcherVarCanCopyFiles               = "can_copy_files"
 	watcherVarCodeGenerations            = "code_generations"
+	watcherVarEntered                    = "entered"
+	watcherVarEnteredInScope             = "entered_in_scope"
+	watcherVarEntryHits                  = "entry_hits"
 	watcherVarExecs                      = "execs"
+	watcherVarExportedBreakpoint         = "exported_breakpoint"
 	watcherVarExportedCallRole           = "exported_call_role"
 	watcherVarExportedContentRecord      = "exported_content_record"
 	watcherVarExportedCrossingKind       = "exported_crossing_kind"
@@ -171,6 +189,7 @@ const (
 	watcherVarOwnThread                  = "own_thread"
 	watcherVarPageBytes                  = "page_bytes"
 	watcherVarPatterns                   = "patterns"
+	watcherVarPoking                     = "poking"
 	watcherVarRuleCount                  = "rule_count"
 	watcherVarTargetCgroup               = "target_cgroup"
 	watcherVarTargetPid                  = "target_pid"
@@ -225,6 +244,7 @@ type watcherProgramSpecs struct {
 	FollowExec                *ebpf.ProgramSpec `ebpf:"follow_exec"`
 	FollowExit                *ebpf.ProgramSpec `ebpf:"follow_exit"`
 	FollowFork                *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	OnBreakpoint              *ebpf.ProgramSpec `ebpf:"on_breakpoint"`
 	OnCallFunctionEntry       *ebpf.ProgramSpec `ebpf:"on_call_function_entry"`
 	OnCallFunctionExit        *ebpf.ProgramSpec `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.ProgramSpec `ebpf:"on_call_function_single_entry"`
@@ -251,6 +271,7 @@ type watcherProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherMapSpecs struct {
+	Breakpoints *ebpf.MapSpec `ebpf:"breakpoints"`
 	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
 	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
@@ -270,7 +291,11 @@ type watcherVariableSpecs struct {
 	CallRules                *ebpf.VariableSpec `ebpf:"call_rules"`
 	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
+	Entered                  *ebpf.VariableSpec `ebpf:"entered"`
+	EnteredInScope           *ebpf.VariableSpec `ebpf:"entered_in_scope"`
+	EntryHits                *ebpf.VariableSpec `ebpf:"entry_hits"`
 	Execs                    *ebpf.VariableSpec `ebpf:"execs"`
+	ExportedBreakpoint       *ebpf.VariableSpec `ebpf:"exported_breakpoint"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
 	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
 	ExportedCrossingKind     *ebpf.VariableSpec `ebpf:"exported_crossing_kind"`
@@ -303,6 +328,7 @@ type watcherVariableSpecs struct {
 	OwnThread                *ebpf.VariableSpec `ebpf:"own_thread"`
 	PageBytes                *ebpf.VariableSpec `ebpf:"page_bytes"`
 	Patterns                 *ebpf.VariableSpec `ebpf:"patterns"`
+	Poking                   *ebpf.VariableSpec `ebpf:"poking"`
 	RuleCount                *ebpf.VariableSpec `ebpf:"rule_count"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
@@ -331,6 +357,7 @@ func (o *watcherObjects) Close() error {
 //
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherMaps struct {
+	Breakpoints *ebpf.Map `ebpf:"breakpoints"`
 	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
 	IrqNames    *ebpf.Map `ebpf:"irq_names"`
 	Records     *ebpf.Map `ebpf:"records"`
@@ -341,6 +368,7 @@ type watcherMaps struct {
 
 func (m *watcherMaps) Close() error {
 	return _WatcherClose(
+		m.Breakpoints,
 		m.CopiedFiles,
 		m.IrqNames,
 		m.Records,
@@ -361,7 +389,11 @@ type watcherVariables struct {
 	CallRules                *ebpf.Variable `ebpf:"call_rules"`
 	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
+	Entered                  *ebpf.Variable `ebpf:"entered"`
+	EnteredInScope           *ebpf.Variable `ebpf:"entered_in_scope"`
+	EntryHits                *ebpf.Variable `ebpf:"entry_hits"`
 	Execs                    *ebpf.Variable `ebpf:"execs"`
+	ExportedBreakpoint       *ebpf.Variable `ebpf:"exported_breakpoint"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
 	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
 	ExportedCrossingKind     *ebpf.Variable `ebpf:"exported_crossing_kind"`
@@ -394,6 +426,7 @@ type watcherVariables struct {
 	OwnThread                *ebpf.Variable `ebpf:"own_thread"`
 	PageBytes                *ebpf.Variable `ebpf:"page_bytes"`
 	Patterns                 *ebpf.Variable `ebpf:"patterns"`
+	Poking                   *ebpf.Variable `ebpf:"poking"`
 	RuleCount                *ebpf.Variable `ebpf:"rule_count"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
@@ -410,6 +443,7 @@ type watcherPrograms struct {
 	FollowExec                *ebpf.Program `ebpf:"follow_exec"`
 	FollowExit                *ebpf.Program `ebpf:"follow_exit"`
 	FollowFork                *ebpf.Program `ebpf:"follow_fork"`
+	OnBreakpoint              *ebpf.Program `ebpf:"on_breakpoint"`
 	OnCallFunctionEntry       *ebpf.Program `ebpf:"on_call_function_entry"`
 	OnCallFunctionExit        *ebpf.Program `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.Program `ebpf:"on_call_function_single_entry"`
@@ -438,6 +472,7 @@ func (p *watcherPrograms) Close() error {
 		p.FollowExec,
 		p.FollowExit,
 		p.FollowFork,
+		p.OnBreakpoint,
 		p.OnCallFunctionEntry,
 		p.OnCallFunctionExit,
 		p.OnCallFunctionSingleEntry,

@@ -94,13 +94,8 @@ func (r *RuleVerdict) title() string {
 }
 
 func (p *page) notes(r *RuleVerdict) {
-	switch r.Function {
-	case scope.Seen:
+	if r.Function == scope.Seen {
 		p.line(2, "%s was seen to run.", r.In)
-	case scope.Entered:
-		p.paragraph(2, r.In, "was seen to run, though perhaps on another thread or in the warm-up.")
-	case scope.NotSeen:
-		p.paragraph(2, r.In, "was not seen to run. It may have run briefly, or not at all.")
 	}
 	for _, reason := range r.Reasons {
 		p.paragraph(2, "Why:", reason)

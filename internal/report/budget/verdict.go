@@ -154,12 +154,29 @@ func (r *Rule) doubts(run *scope.Run, seen *scope.Observation) []string {
 	case scope.Missing:
 		doubt("the target has no function %q%s", r.In, seen.Hint)
 	case scope.NeverRan:
-		doubt("%s never ran%s", r.In, seen.Hint)
+		doubt("%s never ran, unless it was inlined in code that was built without -g", r.In)
+	case scope.Entered:
+		doubt("%s ran, but was not seen to on a thread named %q", r.In, r.Thread)
+	case scope.NotSeen:
+		doubt("%s was not seen to run%s; check that the run reaches it, build with -g, or let it run longer", r.In, r.narrowing())
 	}
 	return doubts
 }
 
-func (r *Rule) unsure(n int64) string {
+func (r *Rule) narrowing() (words string) {
+	if r.Thread != "" {
+		words += fmt.Sprintf(" on a thread named %q", r.Thread)
+	}
+	if r.After > 0 {
+		words += " after the warm-up"
+	}
+	return words
+}
+
+func (r *Rule) unsure(n int64, seen *scope.Observation) string {
+	if seen.HiddenIn != "" {
+		return fmt.Sprintf("%s may have been beneath an inlined copy of %s: build %s with -g, or give --debug-dir", units.Plural(n, "crossing"), r.In, seen.HiddenIn)
+	}
 	return fmt.Sprintf("%s may have been beneath %s: a stack was lost or cut short, or a tail call hid it", units.Plural(n, "crossing"), r.In)
 }
 
@@ -178,7 +195,7 @@ func (r *Rule) judgeLimit(l Limit, run *scope.Run, seen *scope.Observation) Limi
 	case count > v.Allowed:
 		v.Outcome = Broke
 	case count+v.Unsure > v.Allowed:
-		v.Outcome, v.Reason = CannotTell, r.unsure(v.Unsure)
+		v.Outcome, v.Reason = CannotTell, r.unsure(v.Unsure, seen)
 		if l.Key.Kind == scope.Faults && run.Backend == profile.BackendPtrace {
 			v.Reason += ". Narrow the rule with --thread or --after, or run as root: eBPF gets the whole stack of every fault"
 		}
@@ -192,7 +209,7 @@ func (r *Rule) judgeLimit(l Limit, run *scope.Run, seen *scope.Observation) Limi
 	}
 	if v.Outcome == Broke {
 		v.Remedies = remedies(v.Parts, v.Sites)
-	} else if slices.ContainsFunc(v.Sites, func(s scope.Site) bool { return !s.Truncated }) {
+	} else if seen.HiddenIn == "" && slices.ContainsFunc(v.Sites, func(s scope.Site) bool { return !s.Truncated }) {
 		v.Reason += ". Building with -fno-optimize-sibling-calls rules tail calls out"
 	}
 	return v

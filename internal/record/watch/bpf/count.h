@@ -16,6 +16,8 @@ const volatile u32 call_rules[CALL_SLOTS];
 const volatile u32 function_rules; // those that name a function
 const volatile u32 warming_rules;  // those that have a warm-up
 u64 lost_crossings;
+// The rules whose function has hit a breakpoint: at all, and on a thread within their scope.
+u32 entered, entered_in_scope;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -104,6 +106,7 @@ __noinline int send_crossing(u64 crossing, u32 rules, u64 hash, u64 count, u32 i
 	record->fingerprint = hash;
 	record->rules = rules;
 	record->count = count;
+	record->entered = entered;
 	record->tabled = !bpf_map_update_elem(&repeats, &hash, &count, BPF_NOEXIST);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
@@ -123,7 +126,7 @@ __noinline int count_here(u64 crossing, u32 rules, u64 count, u32 in_syscall)
 		if (!tally || tally->traced++ >= EXPLAINED)
 			return tally ? count_untraced(crossing, rules, count, false) : 0;
 	}
-	u64 hash = mix(mix(mix(mix(mix(crossing, rules), state->followed.serial), state->execs), state->name.words[0]), state->name.words[1]);
+	u64 hash = mix(mix(mix(mix(mix(crossing, (u64)entered << 32 | rules), state->followed.serial), state->execs), state->name.words[0]), state->name.words[1]);
 	fingerprint(&hash);
 	if (crossing >> 32 == KIND_MIGRATION)
 		state->parked_fingerprint = hash;

@@ -11,6 +11,9 @@ static __always_inline void on_interrupted(struct task_state *state, enum interr
 		count(bpf_get_current_task_btf(), state, KIND_SOFTIRQ, number);
 }
 
+// Set while ringtoll changes a breakpoint, for which the kernel interrupts the thread's CPU.
+u32 poking;
+
 __noinline int count_hard_interrupt(u64 kind, u32 number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -19,7 +22,8 @@ __noinline int count_hard_interrupt(u64 kind, u32 number)
 		return 0;
 	barrier_var(kind);
 	u32 rules = kind < KIND_SYSCALL ? in_scope(task, state, kind_rules[kind]) : 0;
-	count_here(CROSSING(kind, number), rules, 1, in_call(state));
+	if (!poking || kind != KIND_CALL_FUNCTION)
+		count_here(CROSSING(kind, number), rules, 1, in_call(state));
 	return glimpse();
 }
 

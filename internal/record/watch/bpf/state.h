@@ -20,6 +20,8 @@ enum crossing_kind {
 	KIND_RESCHEDULE,
 	KIND_CALL_FUNCTION,
 	KIND_TLB_SHOOTDOWN,
+	KIND_GO_YIELD,   // a goroutine calls the scheduler, and its stack says why
+	KIND_GO_PREEMPT, // one finds at the start of a function that it has to
 	KIND_GLIMPSE, // no crossing, but a look at whether a rule's function is running
 	KIND_SYSCALL, // one kind for each ABI, from here on
 };
@@ -32,6 +34,7 @@ struct named_record {
 	struct record_head head;
 	u64 time;
 	u32 rules, ended;
+	u32 process_ended, status; // as wait gives it
 	u8 name[16];
 };
 
@@ -40,6 +43,7 @@ struct crossing_record {
 	struct record_head head;
 	u64 crossing, fingerprint, count;
 	u32 rules;
+	u32 entered; // the rules whose function had hit a breakpoint by then
 	u32 tabled; // the table "repeats" has the count, and those of later ones
 };
 

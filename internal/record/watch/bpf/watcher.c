@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Counts every crossing that a rule limits, by its stack.
+#include "breakpoints.h"
 #include "count.h"
 #include "count_interrupts.h"
 #include "looks.h"
@@ -24,6 +25,8 @@ static __always_inline void send_name(struct task_struct *task, struct task_stat
 	fill_head(&record->head, RECORD_NAMED, task, &state->followed);
 	record->time = bpf_ktime_get_ns();
 	record->ended = !text;
+	record->process_ended = !text && task->flags & PF_EXITING && !task->signal->live.counter;
+	record->status = task->signal->group_exit_code ?: task->exit_code;
 	record->rules = rules_for_name(&name);
 	__builtin_memcpy(record->name, &name, sizeof name);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
@@ -118,7 +121,8 @@ int on_signal(u64 *ctx)
 	struct task_state *state = state_of(task);
 	s32 code;
 	u32 number = state ? delivered_signal(task, ctx, &code) : 0;
-	if (state && number)
+	// Before the run, the only signals are those with which ringtoll holds the command.
+	if (state && number && began)
 		count_here(CROSSING(KIND_SIGNAL, number), in_scope(task, state, kind_rules[KIND_SIGNAL]), 1, call_number(user_regs(task)) >= 0);
 	return 0;
 }
@@ -128,7 +132,7 @@ static __always_inline void on_leave_cpu(struct task_struct *task, struct task_s
 	state->parked_fingerprint = 0;
 	state->parked_stackless = lacks_stack(task, state, 0);
 	// ringtoll holds a command for a moment as it starts, which is not the command's doing.
-	state->parked_held = task->__state & TASK_TRACED;
+	state->parked_held = task->__state & TASK_TRACED || !began;
 	if (state->parked_held)
 		return;
 	if (voluntary)

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -27,27 +28,32 @@ type Fault struct {
 }
 
 const (
-	faultStackBytes = 8 << 10
+	sampledStackBytes = 8 << 10
 	// The rings count against the user's locked memory, which the target's io_uring needs too.
 	allRingsBytes = 2 << 20
 	leastRingSize = 32 << 10
 	// There are two events for each CPU and each thread that was there before the attach.
-	mostFaultEvents = 4096
+	mostEvents = 4096
 )
 
-// A faultSampler reads page faults from perf events, which ptrace itself does not see. Its nil
-// value does nothing.
-type faultSampler struct {
+// glimpsePeriod is the CPU time between two looks at a task that is running its own code.
+const glimpsePeriod = 5 * time.Millisecond
+
+// A sampler reads from perf events what ptrace itself does not see: page faults, or glimpses.
+type sampler struct {
+	kinds  []uint64
+	period uint64
+	hook   func(*Task, *Fault)
 	tracer *Tracer
-	rings  []*faultRing
+	rings  []*sampleRing
 	major  map[uint64]bool // by event id
 	// closing is an eventfd that ends the goroutine which waits for the rings to fill.
 	closing int
 	record  []byte
 }
 
-// A faultRing takes the samples of one CPU.
-type faultRing struct {
+// A sampleRing takes the samples of one CPU.
+type sampleRing struct {
 	events   []int
 	mapping  []byte
 	control  *unix.PerfEventMmapPage
@@ -56,22 +62,45 @@ type faultRing struct {
 	lastTask *Task
 }
 
-func (t *Tracer) sampleFaults(tids []int) {
-	if t.hooks.Fault == nil || len(tids) == 0 {
+func (t *Tracer) startSamplers(tids []int) {
+	if len(tids) == 0 {
 		return
 	}
-	s := &faultSampler{tracer: t, major: map[uint64]bool{}}
+	if t.hooks.Fault != nil {
+		faults := &sampler{kinds: []uint64{unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ}, period: 1, hook: t.hooks.Fault}
+		if err := faults.start(t, tids); err != nil {
+			t.warn("faults have totals but no lines: %v", err)
+		}
+	}
+	if t.hooks.Glimpse != nil {
+		glimpses := &sampler{kinds: []uint64{unix.PERF_COUNT_SW_CPU_CLOCK}, period: uint64(glimpsePeriod), hook: func(task *Task, f *Fault) {
+			if f.Lost == 0 {
+				t.hooks.Glimpse(task, f.Trace)
+			}
+		}}
+		_ = glimpses.start(t, tids) // without them, less is seen
+	}
+}
+
+func (t *Tracer) drainSamplers() {
+	for _, s := range t.samplers {
+		s.drain()
+	}
+}
+
+func (s *sampler) start(t *Tracer, tids []int) error {
+	s.tracer, s.major = t, map[uint64]bool{}
 	if err := s.open(tids); err != nil {
 		s.release()
-		t.warn("faults have totals but no lines: %v", err)
-		return
+		return err
 	}
-	t.faults = s
+	t.samplers = append(t.samplers, s)
 	waits := []unix.PollFd{{Fd: int32(s.closing), Events: unix.POLLIN}}
 	for _, ring := range s.rings {
 		waits = append(waits, unix.PollFd{Fd: int32(ring.events[0]), Events: unix.POLLIN})
 	}
 	go s.drainWhenFull(waits)
+	return nil
 }
 
 // onlineCPUs are all those that the target could move to, whatever ringtoll's own affinity.
@@ -87,20 +116,23 @@ func onlineCPUs() (cpus []int, err error) {
 	return cpus, err
 }
 
-func (s *faultSampler) open(tids []int) error {
+func (s *sampler) open(tids []int) error {
 	cpus, err := onlineCPUs()
 	if err != nil || len(cpus) == 0 {
 		return fmt.Errorf("listing the CPUs: %w", err)
 	}
-	if 2*len(tids)*len(cpus) > mostFaultEvents {
+	if len(s.kinds)*len(tids)*len(cpus) > mostEvents {
 		return fmt.Errorf("%d threads on %d CPUs need too many perf events", len(tids), len(cpus))
 	}
 	size := max(allRingsBytes>>bits.Len(uint(len(cpus)-1)), leastRingSize, os.Getpagesize())
+	if s.period > 1 {
+		size = max(size/8, leastRingSize, os.Getpagesize())
+	}
 	for _, cpu := range cpus {
-		ring := &faultRing{}
+		ring := &sampleRing{}
 		s.rings = append(s.rings, ring)
 		for _, tid := range tids {
-			for _, kind := range []uint64{unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ} {
+			for _, kind := range s.kinds {
 				if err := s.addEvent(ring, size, tid, cpu, kind); err != nil && !errors.Is(err, unix.ESRCH) {
 					return err
 				}
@@ -114,8 +146,8 @@ func (s *faultSampler) open(tids []int) error {
 	return err
 }
 
-func (s *faultSampler) addEvent(ring *faultRing, size, tid, cpu int, kind uint64) error {
-	fd, id, err := openFaultEvent(tid, cpu, kind, size/4)
+func (s *sampler) addEvent(ring *sampleRing, size, tid, cpu int, kind uint64) error {
+	fd, id, err := openSampledEvent(tid, cpu, kind, s.period, size/4)
 	if errors.Is(err, os.ErrPermission) {
 		return errors.New("perf events are not permitted (kernel.perf_event_paranoid must be 2 or less)")
 	} else if err != nil {
@@ -134,7 +166,7 @@ func (s *faultSampler) addEvent(ring *faultRing, size, tid, cpu int, kind uint64
 }
 
 // drainWhenFull reads the faults of a target that makes no call for a while.
-func (s *faultSampler) drainWhenFull(waits []unix.PollFd) {
+func (s *sampler) drainWhenFull(waits []unix.PollFd) {
 	defer unix.Close(s.closing)
 	for waits[0].Revents == 0 {
 		if _, err := unix.Poll(waits, -1); err != nil {
@@ -150,10 +182,7 @@ func (s *faultSampler) drainWhenFull(waits []unix.PollFd) {
 	}
 }
 
-func (s *faultSampler) drain() {
-	if s == nil {
-		return
-	}
+func (s *sampler) drain() {
 	for _, ring := range s.rings {
 		head, tail := atomic.LoadUint64(&ring.control.Data_head), ring.control.Data_tail
 		if head == tail {
@@ -174,7 +203,7 @@ func (s *faultSampler) drain() {
 	}
 }
 
-func (s *faultSampler) read(ring *faultRing, kind uint32, body []byte) {
+func (s *sampler) read(ring *sampleRing, kind uint32, body []byte) {
 	word := func() uint64 {
 		value := binary.NativeEndian.Uint64(body)
 		body = body[8:]
@@ -205,22 +234,19 @@ func (s *faultSampler) read(ring *faultRing, kind uint32, body []byte) {
 		}
 		ring.last.Trace = task.unwind(sample)
 	}
-	s.tracer.hooks.Fault(task, &ring.last)
+	s.hook(task, &ring.last)
 }
 
 // reportLost can come after the End of the task that it names.
-func (s *faultSampler) reportLost(ring *faultRing, n int64) {
+func (s *sampler) reportLost(ring *sampleRing, n int64) {
 	ring.reported += n
 	if n > 0 && ring.lastTask != nil {
 		ring.last.Lost = n
-		s.tracer.hooks.Fault(ring.lastTask, &ring.last)
+		s.hook(ring.lastTask, &ring.last)
 	}
 }
 
-func (s *faultSampler) close() {
-	if s == nil {
-		return
-	}
+func (s *sampler) close() {
 	// The kernel reports a loss only with the next sample, so the last one shows in the counters alone.
 	counts := make([]int64, len(s.rings))
 	var value [8]byte
@@ -239,7 +265,7 @@ func (s *faultSampler) close() {
 	s.release()
 }
 
-func (s *faultSampler) release() {
+func (s *sampler) release() {
 	for _, ring := range s.rings {
 		if ring.mapping != nil {
 			unix.Munmap(ring.mapping)
