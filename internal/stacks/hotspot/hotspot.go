@@ -1,0 +1,7 @@
+// Package hotspot is to read the frames of one managed runtime.
+package hotspot
+
+import "github.com/ringtoll/ringtoll/internal/stacks/managed"
+
+// Detect finds nothing yet.
+func Detect(managed.Process, managed.File) managed.Runtime { return nil }

@@ -1,0 +1,7 @@
+// Package v8 is to read the frames of one managed runtime.
+package v8
+
+import "github.com/ringtoll/ringtoll/internal/stacks/managed"
+
+// Detect finds nothing yet.
+func Detect(managed.Process, managed.File) managed.Runtime { return nil }
