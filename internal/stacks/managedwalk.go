@@ -30,6 +30,18 @@ func (w managedWalk) Generated() bool {
 	return reg != nil && reg.image == nil
 }
 
+func (w managedWalk) CodeAt(addr uint64) managed.Code {
+	switch reg := w.space.find(addr); {
+	case reg == nil:
+		return managed.NoCode
+	case reg.image == nil:
+		return managed.GeneratedCode
+	case w.space.locationIn(reg, addr).way == byGuess:
+		return managed.BareCode
+	}
+	return managed.CompiledCode
+}
+
 func (w managedWalk) Symbol() string {
 	if reg := w.space.find(w.instruction()); reg == nil || reg.image == nil {
 		return ""

@@ -109,6 +109,8 @@ type Walk interface {
 	Word(addr uint64) (value uint64, ok bool)
 	// Generated reports whether the frame's code is in no file.
 	Generated() bool
+	// CodeAt says what kind of code, if any, holds an address.
+	CodeAt(addr uint64) Code
 	// Symbol names the native function of the frame, or is empty.
 	Symbol() string
 
@@ -128,3 +130,14 @@ type Walk interface {
 	// that tells the user what would show them; there should be few distinct ones.
 	Unsure(hint string)
 }
+
+// A Code is a kind of executable memory.
+type Code uint8
+
+// The kinds of code.
+const (
+	NoCode        Code = iota
+	GeneratedCode      // in no file
+	CompiledCode       // in a file, with an unwind table
+	BareCode           // in a file, without one
+)
