@@ -1,6 +1,9 @@
 package abi
 
-import "strconv"
+import (
+	"encoding/binary"
+	"strconv"
+)
 
 const (
 	sigIll  = 4
@@ -63,4 +66,16 @@ var generalCauses = map[int]string{
 	sigIll:  "illegal instruction",
 	sigFpe:  "floating-point exception",
 	sigTrap: "breakpoint",
+}
+
+// SignalInfoBytes is as much of a siginfo as the kernel ever fills.
+const SignalInfoBytes = 48
+
+// SignalCode returns the si_code of a siginfo, and 0 for nil.
+func SignalCode(info []byte) int {
+	const codeOffset = 8
+	if len(info) < SignalInfoBytes {
+		return 0
+	}
+	return int(int32(binary.NativeEndian.Uint32(info[codeOffset:])))
 }

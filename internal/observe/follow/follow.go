@@ -153,17 +153,19 @@ const adoptionPasses = 3
 
 func (f *Follower) adopt() error {
 	f.PID = f.config.Target.PID
-	if err := f.shared.TargetPid.Set(uint32(f.PID)); err != nil {
-		return err
-	}
 	if err := f.shared.Adopting.Set(uint32(1)); err != nil {
 		return err
 	}
 	var adopted uint32
 	for range adoptionPasses {
 		before := adopted
-		if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
-			return err
+		for _, pid := range f.config.Target.PIDs() {
+			if err := f.shared.TargetPid.Set(uint32(pid)); err != nil {
+				return err
+			}
+			if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
+				return err
+			}
 		}
 		if adopted = loader.Value[uint32](f.shared.LastSerial); adopted == before {
 			break

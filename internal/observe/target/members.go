@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,13 +23,12 @@ func (t Target) Processes() ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing processes: %w", err)
 	}
-	children := map[int][]int{}
+	family, children := t.PIDs(), map[int][]int{}
 	for _, pid := range pids {
-		if stat, err := proc.Live.Process(pid).Stat(); err == nil && pid != os.Getpid() && pid != t.PID {
+		if stat, err := proc.Live.Process(pid).Stat(); err == nil && pid != os.Getpid() && !slices.Contains(family, pid) {
 			children[stat.Parent] = append(children[stat.Parent], pid)
 		}
 	}
-	family := []int{t.PID}
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)
 	}

@@ -12,6 +12,8 @@ type Target struct {
 	Command []string
 	// PID is a process, never one of its other threads, as ringtoll's PID namespace numbers it.
 	PID int
+	// OtherPIDs are further processes beside PID.
+	OtherPIDs []int
 	// Cgroup is an absolute directory of the cgroup v2 file system.
 	Cgroup string
 	// Name is for people, and holds no arguments. It is untrusted text.
@@ -32,3 +34,6 @@ func Command(command []string) (Target, error) {
 
 // Launched reports whether ringtoll starts the target itself.
 func (t Target) Launched() bool { return len(t.Command) > 0 }
+
+// PIDs returns PID and OtherPIDs.
+func (t Target) PIDs() []int { return append([]int{t.PID}, t.OtherPIDs...) }

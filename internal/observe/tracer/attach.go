@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ func (t *Tracer) seizeAll() (seized []int, err error) {
 				switch {
 				case ok:
 					seized, found = append(seized, tid), true
-				case err != nil && pid == t.target.PID:
+				case err != nil && slices.Contains(t.target.PIDs(), pid):
 					return nil, err
 				case err != nil:
 					t.miss("%v", err)

@@ -3,6 +3,7 @@ package tracer
 import (
 	"unsafe"
 
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"golang.org/x/sys/unix"
 )
 
@@ -70,10 +71,13 @@ func (info *syscallInfo) read(tid int) error {
 // registers has room for user_regs_struct on either architecture.
 type registers [34]uint64
 
-func signalCode(tid int) int {
-	var info unix.Siginfo
-	_ = requestWith(unix.PTRACE_GETSIGINFO, tid, 0, &info) // a killed task's code stays 0
-	return int(info.Code)
+// signalInfo returns nil for a task that was killed meanwhile.
+func signalInfo(tid int) []byte {
+	var info [unsafe.Sizeof(unix.Siginfo{})]byte
+	if requestWith(unix.PTRACE_GETSIGINFO, tid, 0, &info) != nil {
+		return nil
+	}
+	return info[:abi.SignalInfoBytes]
 }
 
 // readMemory stops short at the first page that cannot be read.

@@ -5,14 +5,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/observe/target"
 )
 
-// A Signal is one delivery. Code is its si_code.
+// A Signal is one delivery. Code is its si_code, and Info the start of its siginfo, where that is known.
 type Signal struct {
 	Number, Code int
 	TimeNS       int64
+	Info         []byte
 }
 
 // handle deals with one report of wait4, and lets the task go on.
@@ -98,13 +100,13 @@ func (t *Tracer) atSignal(task *Task, signal unix.Signal) {
 	}
 	task.call.InterruptedBy = int(signal)
 	t.endCall(task)
-	t.deliver(task, signal, signalCode(task.TID))
+	t.deliver(task, signal, signalInfo(task.TID))
 }
 
-func (t *Tracer) deliver(task *Task, signal unix.Signal, code int) {
+func (t *Tracer) deliver(task *Task, signal unix.Signal, info []byte) {
 	task.process.lastSignal = signal
 	if t.hooks.Signal != nil {
-		t.hooks.Signal(task, Signal{int(signal), code, t.now()})
+		t.hooks.Signal(task, Signal{int(signal), abi.SignalCode(info), t.now(), info})
 	}
 }
 
@@ -157,7 +159,7 @@ func (t *Tracer) reaped(tid int, task *Task, status unix.WaitStatus) {
 		// The SIGSYS of a seccomp filter that kills passes no tracer. SIGKILL is never delivered.
 		if status.Signal() == unix.SIGSYS && task.process.threads == 1 && task.process.lastSignal != unix.SIGSYS {
 			t.endCall(task)
-			t.deliver(task, status.Signal(), 0)
+			t.deliver(task, status.Signal(), nil)
 		}
 		t.end(task)
 	}
