@@ -5,6 +5,16 @@
 // from another goroutine, so a slow sink does not stall the callers until the
 // limit on memory is reached.
 //
+// A pipe or a unix socket gets writes small enough that other processes' are not
+// mixed into them, and a datagram socket gets one record in each datagram. For
+// that, pass the *os.File or net.Conn itself, and not a wrapper that hides it.
+//
+// # When the sink fails
+//
+// The records that it refuses are lost and counted by [Writer.Dropped], and later
+// ones are tried as usual. The error is returned by the next Write, by the next
+// Flush or Sync, and by Close. slog ignores errors: use [OnError] to hear at once.
+//
 // # What a crash loses
 //
 // A record is only in memory until its batch is written. A process that is
@@ -30,6 +40,7 @@ type config struct {
 	size, limit int
 	delay       time.Duration
 	drop        bool
+	onError     func(error)
 }
 
 func configure(opts []Option) config {
@@ -76,4 +87,11 @@ func Limit(bytes int) Option {
 // does not complain of each one; [Writer.Dropped] counts them.
 func DropWhenFull() Option {
 	return func(c *config) { c.drop = true }
+}
+
+// OnError has report called with the sink's error for each batch that meets one.
+// It runs on the goroutine that writes the batches, and must not use the Writer
+// except to call Dropped.
+func OnError(report func(error)) Option {
+	return func(c *config) { c.onError = report }
 }

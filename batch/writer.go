@@ -1,21 +1,20 @@
 package batch
 
 import (
-	"errors"
+	"cmp"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
 )
 
 // A Writer batches records for a sink. It is safe for concurrent use, and calls
-// the sink from one goroutine at a time. After the sink's first error, every
-// method returns that error and nothing more is written.
+// the sink from one goroutine at a time.
 type Writer struct {
 	config
-	sink   io.Writer
-	sinkMu sync.Mutex
-	drain  func() // w.writeBatches, bound once so that starting it allocates nothing
+	sink  sink
+	drain func() // w.writeBatches, bound once so that starting it allocates nothing
 
 	// turn lines up the callers that wait for room, or small records would
 	// starve a large one. It is taken before mu.
@@ -24,28 +23,25 @@ type Writer struct {
 	mu       sync.Mutex
 	progress sync.Cond // a batch was written, or the Writer closed
 	timer    *time.Timer
-	filling  []byte   // nil, or holds at least one record
-	full     []batch  // oldest first
-	spare    [][]byte // each of capacity size
-	inUse    int      // capacity of filling, full and the batch being written
-	sealed   uint64   // batches ever put in full
-	written  uint64   // those of them that are done with
+	filling  *records   // nil if no batch has been begun
+	full     []*records // oldest first
+	spare    []*records // each of capacity size
+	inUse    int        // capacity of filling, full and the batch being written
+	sealed   uint64     // batches ever put in full
+	written  uint64     // those of them that are done with
 	dropped  uint64
-	err      error
 	due      bool // filling has waited out the delay
 	draining bool
 	waiting  bool // the holder of turn waits for room
 	closed   bool
-}
 
-type batch struct {
-	data     []byte
-	borrowed bool // data is the caller's, and does not count towards the limit
+	// The sink's first error since Write last returned one, since Flush did, and ever.
+	writeErr, flushErr, closeErr error
 }
 
 // NewWriter returns a Writer that writes batches to w.
 func NewWriter(w io.Writer, opts ...Option) *Writer {
-	b := &Writer{config: configure(opts), sink: w}
+	b := &Writer{config: configure(opts), sink: sink{w: w, limit: writeLimit(w)}}
 	b.progress.L = &b.mu
 	b.drain = b.writeBatches
 	return b
@@ -54,17 +50,20 @@ func NewWriter(w io.Writer, opts ...Option) *Writer {
 // Write copies p as one record. It blocks only while the Limit is reached; a
 // record larger than the whole Limit waits until it has been written. Once the
 // batches exist, a record that fits in one allocates nothing.
+//
+// An error beside a count of len(p) is the sink's, about earlier records.
 func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
+	defer w.mu.Unlock() // reading p panics if it maps a file that has shrunk
 	// The usual case: the record joins a batch and does not fill it.
-	if len(p) < cap(w.filling)-len(w.filling) && !w.waiting {
-		w.filling = append(w.filling, p...)
-		w.mu.Unlock()
-		return len(p), nil
-	}
-	defer w.mu.Unlock()
-	if err := w.add(p); err != nil {
+	if b := w.filling; b != nil && 0 < len(p) && len(p) < b.room() && !w.waiting {
+		b.add(p)
+	} else if err := w.add(p); err != nil {
 		return 0, err
+	}
+	if err := w.writeErr; err != nil {
+		w.writeErr = nil
+		return len(p), err
 	}
 	return len(p), nil
 }
@@ -94,23 +93,45 @@ func (w *Writer) add(p []byte) error {
 			return err
 		}
 		if len(p) > w.limit {
-			w.enqueue(batch{data: p, borrowed: true})
-			return w.flush()
+			return w.writeThrough(p)
 		}
 		w.progress.Wait()
 	}
 }
 
 func (w *Writer) refusal() error {
-	if w.err == nil && w.closed {
+	if w.closed {
 		return ErrClosed
 	}
-	return w.err
+	return nil
+}
+
+// writeThrough writes a record that no batch can hold, after all earlier ones. It does so
+// on the caller's goroutine, the only one that may be ready for a fault in p.
+func (w *Writer) writeThrough(p []byte) (err error) {
+	// A mapped file loses its end first. Finding that out now leaves no half record in the sink.
+	runtime.KeepAlive(p[len(p)-1])
+	w.awaitBatches()
+	if w.closed {
+		return ErrClosed
+	}
+	w.sealed++
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		if err != nil {
+			w.noteLoss(1, err)
+			w.writeErr = nil // this Write returns it
+		}
+		w.written++
+		w.progress.Broadcast()
+	}()
+	return w.report(w.sink.writeRecord(p))
 }
 
 // place copies p into a batch, and reports false if the limit forbids it.
 func (w *Writer) place(p []byte) bool {
-	if len(p) > cap(w.filling)-len(w.filling) {
+	if w.filling == nil || len(p) > w.filling.room() {
 		w.seal()
 		size := max(len(p), w.size)
 		if size > w.limit-w.inUse {
@@ -119,14 +140,14 @@ func (w *Writer) place(p []byte) bool {
 		w.filling = w.buffer(size)
 		w.armTimer()
 	}
-	w.filling = append(w.filling, p...)
-	if len(w.filling) == cap(w.filling) {
+	w.filling.add(p)
+	if w.filling.room() == 0 {
 		w.seal()
 	}
 	return true
 }
 
-func (w *Writer) buffer(size int) []byte {
+func (w *Writer) buffer(size int) *records {
 	w.inUse += size
 	if last := len(w.spare) - 1; size == w.size && last >= 0 {
 		b := w.spare[last]
@@ -136,7 +157,7 @@ func (w *Writer) buffer(size int) []byte {
 	// Spare batches count towards the limit, so they give way to a large record.
 	keep := min(len(w.spare), (w.limit-w.inUse)/w.size)
 	w.spare = slices.Delete(w.spare, keep, len(w.spare))
-	return make([]byte, 0, size)
+	return newRecords(size)
 }
 
 func (w *Writer) armTimer() {
@@ -162,11 +183,11 @@ func (w *Writer) seal() {
 		return
 	}
 	w.timer.Stop()
-	w.enqueue(batch{data: w.filling})
+	w.enqueue(w.filling)
 	w.filling, w.due = nil, false
 }
 
-func (w *Writer) enqueue(b batch) {
+func (w *Writer) enqueue(b *records) {
 	w.full = append(w.full, b)
 	w.sealed++
 	if !w.draining {
@@ -181,16 +202,18 @@ func (w *Writer) writeBatches() {
 	for len(w.full) > 0 {
 		b := w.full[0]
 		w.full = slices.Delete(w.full, 0, 1)
-		if w.err == nil {
+		w.mu.Unlock()
+		lost, err := w.sink.writeBatch(b)
+		// Between distant cores, Write gets a cache line that it no longer has
+		// much faster than one that it shares with us.
+		clear(b.data)
+		b.reset()
+		w.mu.Lock()
+		if err != nil {
+			w.noteLoss(lost, err)
 			w.mu.Unlock()
-			err := w.writeAll(b.data)
-			if !b.borrowed {
-				// Between distant cores, Write gets a cache line that it no longer has
-				// much faster than one that it shares with us.
-				clear(b.data)
-			}
+			_ = w.report(err)
 			w.mu.Lock()
-			w.fail(err)
 		}
 		w.recycle(b)
 		w.written++
@@ -203,80 +226,72 @@ func (w *Writer) writeBatches() {
 	w.mu.Unlock()
 }
 
-// fail makes err stick, unless it is nil or another error came first.
-func (w *Writer) fail(err error) {
-	if err != nil && w.err == nil {
-		w.err = err
-		w.seal() // so that Write's usual case no longer applies
-	}
+func (w *Writer) noteLoss(lost uint64, err error) {
+	w.dropped += lost
+	w.writeErr, w.flushErr, w.closeErr = cmp.Or(w.writeErr, err), cmp.Or(w.flushErr, err), cmp.Or(w.closeErr, err)
 }
 
-func (w *Writer) recycle(b batch) {
-	if b.borrowed {
-		return
-	}
-	w.inUse -= cap(b.data)
-	if cap(b.data) == w.size && !w.closed {
-		w.spare = append(w.spare, b.data[:0])
-	}
-}
-
-// writeAll carries on after a short write for as long as the sink makes progress.
-func (w *Writer) writeAll(p []byte) error {
-	w.sinkMu.Lock()
-	defer w.sinkMu.Unlock()
-	for len(p) > 0 {
-		n, err := w.sink.Write(p)
-		if err != nil && !errors.Is(err, io.ErrShortWrite) {
-			return err
-		}
-		if n <= 0 || n > len(p) {
-			return io.ErrShortWrite
-		}
-		p = p[n:]
-	}
-	return nil
-}
-
-// Flush blocks until every record accepted so far has been written to the sink.
-func (w *Writer) Flush() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.flush()
-}
-
-func (w *Writer) flush() error {
-	w.seal()
-	for last := w.sealed; w.written < last; {
-		w.progress.Wait()
-	}
-	return w.err
-}
-
-// Sync flushes, and then calls the sink's Sync method if it has one. zap calls
-// it before it exits on a fatal record. An error from the sink's Sync does not
-// stick, since a terminal or a pipe always gives one.
-func (w *Writer) Sync() error {
-	err := w.Flush()
-	if s, ok := w.sink.(interface{ Sync() error }); ok && err == nil {
-		w.sinkMu.Lock()
-		defer w.sinkMu.Unlock()
-		return s.Sync()
+// report passes an error to the function of OnError, and returns it. mu is not held.
+func (w *Writer) report(err error) error {
+	if err != nil && w.onError != nil {
+		w.onError(err)
 	}
 	return err
 }
 
-// Close flushes, and makes later and blocked writes fail. It does not close the
-// sink, and may be called more than once.
-func (w *Writer) Close() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.closed, w.spare = true, nil
-	w.progress.Broadcast()
-	return w.flush()
+func (w *Writer) recycle(b *records) {
+	w.inUse -= cap(b.data)
+	if cap(b.data) == w.size && !w.closed {
+		w.spare = append(w.spare, b)
+	}
 }
 
-// Dropped returns the number of records discarded under [DropWhenFull].
+// Flush blocks until every record accepted so far has been given to the sink.
+// It returns the sink's first error since the last Flush or Sync.
+func (w *Writer) Flush() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.awaitBatches()
+	err := w.flushErr
+	w.writeErr, w.flushErr = nil, nil
+	return err
+}
+
+func (w *Writer) awaitBatches() {
+	w.seal()
+	for last := w.sealed; w.written < last; {
+		w.progress.Wait()
+	}
+}
+
+// Sync flushes, and then calls the sink's Sync method if it has one. zap calls
+// it before it exits on a fatal record. Only Sync returns an error from the
+// sink's Sync, since a terminal or a pipe always gives one.
+func (w *Writer) Sync() error {
+	return cmp.Or(w.Flush(), w.sink.sync())
+}
+
+// Close flushes, and makes later and blocked writes fail. It returns the first
+// error that the sink ever gave. It does not close the sink, and may be called
+// more than once.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	w.closed, w.spare = true, nil
+	w.progress.Broadcast()
+	w.awaitBatches()
+	w.mu.Unlock()
+	err := w.sink.finish()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.noteLoss(1, err)
+	}
+	return w.closeErr
+}
+
+// Dropped returns the number of records that the sink refused, or that were
+// discarded under [DropWhenFull].
 func (w *Writer) Dropped() uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()

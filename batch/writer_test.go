@@ -211,25 +211,6 @@ func TestCloseFailsBlockedAndLaterWrites(t *testing.T) {
 	})
 }
 
-func TestErrorsStick(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		calls := 0
-		w := batch.NewWriter(writerFunc(func([]byte) (int, error) {
-			calls++
-			time.Sleep(time.Millisecond)
-			return 0, io.ErrClosedPipe
-		}), batch.Size(4))
-		write(t, w, "full", "full", "a")
-		time.Sleep(2 * time.Millisecond)
-		_, err := w.Write([]byte("b"))
-		for i, err := range []error{err, w.Flush(), w.Sync(), w.Close()} {
-			if !errors.Is(err, io.ErrClosedPipe) || calls != 1 {
-				t.Errorf("step %d: %v, after %d calls", i, err, calls)
-			}
-		}
-	})
-}
-
 func TestShortWrites(t *testing.T) {
 	for _, said := range []error{nil, io.ErrShortWrite} {
 		var got bytes.Buffer

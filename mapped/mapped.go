@@ -28,9 +28,11 @@ type File struct {
 	path    string
 	current atomic.Pointer[version] // nil once closed
 	unwatch func()
+	changes atomic.Uint64
 
 	mu      sync.Mutex
-	retired []*version // replaced, but perhaps still being read
+	retired []*version    // replaced, but perhaps still being read
+	changed chan struct{} // closed and replaced at each change
 }
 
 // Open maps the regular file at path, reading it into memory, and starts a
@@ -50,7 +52,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapped: %w", err)
 	}
-	f := &File{path: path}
+	f := &File{path: path, changed: make(chan struct{})}
 	f.current.Store(v)
 	f.unwatch = watch(path, func() { _ = f.Refresh() })
 	return f, nil
@@ -112,8 +114,33 @@ func (f *File) Refresh() error {
 	}
 	f.current.Store(v)
 	f.retired = append(f.retired, old)
+	f.changes.Add(1)
+	close(f.changed)
+	f.changed = make(chan struct{})
 	return nil
 }
+
+// Changed returns a channel that is closed once a newer version can be read, or
+// the File is closed. Take it before reading, and no change is missed:
+//
+//	for {
+//		changed := f.Changed()
+//		if err := f.View(load); errors.Is(err, fs.ErrClosed) {
+//			return
+//		}
+//		<-changed
+//	}
+func (f *File) Changed() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.changed
+}
+
+// Changes returns the number of versions since the first. It is one load from
+// memory, for a loop that must not wait on a channel.
+//
+//go:nosplit
+func (f *File) Changes() uint64 { return f.changes.Load() }
 
 // Close stops following the path, and makes later reads fail with fs.ErrClosed.
 // A read that is under way finishes undisturbed, and then unmaps its version.
@@ -121,6 +148,9 @@ func (f *File) Close() error {
 	f.mu.Lock()
 	last, retired := f.current.Swap(nil), f.retired
 	f.retired = nil
+	if last != nil {
+		close(f.changed)
+	}
 	f.mu.Unlock()
 	if last == nil {
 		return fmt.Errorf("mapped: %w", fs.ErrClosed)
