@@ -79,7 +79,7 @@ func (r *runtime) sameCode(c *code) bool {
 // findCode searches backward for the header of the instructions. A closure would not do: by now it
 // may have other code, and it never has that which was made for one of its loops.
 func (r *runtime) findCode(addr uint64) *code {
-	const alignment, page, longest = 32, 4096, 1 << 20
+	const alignment, page, longest = 16, 4096, 1 << 20
 	var buffer [page]byte
 	for start := addr &^ (page - 1); addr-start < longest && r.read(buffer[:], start); start -= page {
 		for at := int(min(addr-start, page-1)) &^ (alignment - 1); at >= 0; at -= alignment {

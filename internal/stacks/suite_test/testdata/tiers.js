@@ -38,9 +38,9 @@ class Shape {
 }
 function outer(n) {
   let sum = arrow(n);
-  sum += [n].map(function each(v) {
-    return inner(v) + 1;
-  })[0];
+  [n].forEach(function each(v) {
+    inner(v);
+  });
   sum += new Shape(n)
     .größe;
   return sum;
@@ -55,9 +55,10 @@ function armedRun(run) {
 
 // The bits of %GetOptimizationStatus.
 const [maglev, turbofan, interpreted, baseline] = [1 << 5, 1 << 6, 1 << 7, 1 << 15];
+const hasMaglev = %IsMaglevEnabled();
 function expect(f, tier) {
   const status = %GetOptimizationStatus(f);
-  if (!(status & tier)) throw new Error(`${f.name} has the status ${status.toString(2)}`).message;
+  if (!(status & tier)) throw `${f.name} has the status ${status.toString(2)}`;
 }
 
 function optimise(how, tier) {
@@ -101,7 +102,7 @@ function main() {
   for (const f of [inner, arrow, outer]) %CompileBaseline(f);
   expect(outer, baseline);
   armedRun(outer);
-  if (%IsMaglevEnabled()) optimise(() => %OptimizeMaglevOnNextCall(outer), maglev);
+  if (hasMaglev) optimise(() => %OptimizeMaglevOnNextCall(outer), maglev);
   optimise(() => %OptimizeFunctionOnNextCall(outer), turbofan);
   %PrepareFunctionForOptimization(loop);
   loop();
@@ -121,7 +122,7 @@ function main() {
   setTimeout(() => {
     gc();
     armedRun(outer);
-    new Worker(__filename, { argv: process.argv.slice(2) }).on('exit', () => fs.readFileSync(0));
+    new Worker(__filename, { argv: process.argv.slice(2) }).on('exit', () => setTimeout(() => {}, 100));
   });
 }
 
