@@ -6,7 +6,7 @@
 // and hands the others to the caller, so callbacks need no locks.
 package follow
 
-//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type mapping_kind -type content_record -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
+//go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type mapping_kind -type content_record -type process_facts -type python_facts -type python_code_record -type python_frame -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
 	"fmt"
@@ -66,11 +66,14 @@ type Follower struct {
 	threads   map[uint32]*Thread
 	processes map[uint32]*process
 
-	requests  chan func()
-	reading   sync.WaitGroup
-	readError error
-	done      chan struct{}
-	finish    func()
+	// factsSerial numbers what the hooks are told of processes, and lastExec is when one last began a program.
+	factsSerial uint32
+	lastExec    time.Time
+	requests    chan func()
+	reading     sync.WaitGroup
+	readError   error
+	done        chan struct{}
+	finish      func()
 }
 
 // Start loads and attaches the programs, then launches or adopts the target. An error that means

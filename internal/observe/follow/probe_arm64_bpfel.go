@@ -105,6 +105,58 @@ type probeMappingRecord struct {
 	}
 }
 
+type probeProcessFacts struct {
+	_       structs.HostLayout
+	Python  probePythonFacts
+	Serial  uint32
+	Managed uint8
+	_       [3]byte
+}
+
+type probePythonCodeRecord struct {
+	_         structs.HostLayout
+	Head      probeRecordHead
+	Id        uint64
+	FirstLine int32
+	NameSize  uint16
+	FileSize  uint16
+	Name      [320]uint8
+	File      [704]uint8
+}
+
+type probePythonFacts struct {
+	_               structs.HostLayout
+	Runtime         uint64
+	CodeType        uint64
+	Interpreters    uint16
+	NextInterpreter uint16
+	Threads         uint16
+	NextThread      uint16
+	ThreadId        uint16
+	Frame           uint16
+	FrameInC_frame  uint16
+	Code            uint16
+	Previous        uint16
+	Instruction     uint16
+	Entry           uint16
+	Name            uint16
+	File            uint16
+	Lines           uint16
+	FirstLine       uint16
+	Bytecode        uint16
+	AsciiText       uint16
+	OtherText       uint16
+	Minor           uint16
+	_               [2]byte
+}
+
+type probePythonFrame struct {
+	_      structs.HostLayout
+	Code   uint64
+	Offset int32
+	Flags  uint32
+}
+
 type probeRecordHead struct {
 	_       structs.HostLayout
 	Kind    uint32
@@ -119,16 +171,18 @@ type probeRecordHead struct {
 type probeRecordKind uint32
 
 const (
-	probeRecordKindRECORD_ADOPTED    probeRecordKind = 0
-	probeRecordKindRECORD_FORKED     probeRecordKind = 1
-	probeRecordKindRECORD_EXECED     probeRecordKind = 2
-	probeRecordKindRECORD_MAPPED     probeRecordKind = 3
-	probeRecordKindRECORD_ENDED      probeRecordKind = 4
-	probeRecordKindRECORD_STACK      probeRecordKind = 5
-	probeRecordKindRECORD_DESCRIPTOR probeRecordKind = 6
-	probeRecordKindRECORD_GOROUTINE  probeRecordKind = 7
-	probeRecordKindRECORD_CONTENT    probeRecordKind = 8
-	probeRecordKindRECORD_FIRST_OWN  probeRecordKind = 16
+	probeRecordKindRECORD_ADOPTED       probeRecordKind = 0
+	probeRecordKindRECORD_FORKED        probeRecordKind = 1
+	probeRecordKindRECORD_EXECED        probeRecordKind = 2
+	probeRecordKindRECORD_MAPPED        probeRecordKind = 3
+	probeRecordKindRECORD_ENDED         probeRecordKind = 4
+	probeRecordKindRECORD_STACK         probeRecordKind = 5
+	probeRecordKindRECORD_DESCRIPTOR    probeRecordKind = 6
+	probeRecordKindRECORD_GOROUTINE     probeRecordKind = 7
+	probeRecordKindRECORD_CONTENT       probeRecordKind = 8
+	probeRecordKindRECORD_PYTHON_FRAMES probeRecordKind = 9
+	probeRecordKindRECORD_PYTHON_CODE   probeRecordKind = 10
+	probeRecordKindRECORD_FIRST_OWN     probeRecordKind = 16
 )
 
 type probeStackRecord struct {
@@ -146,7 +200,9 @@ type probeStackRecord struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	probeMapCopiedFiles              = "copied_files"
+	probeMapProcesses                = "processes"
 	probeMapRecords                  = "records"
+	probeMapSentCodes                = "sent_codes"
 	probeMapTaskStates               = "task_states"
 	probeProgFollowAdopt             = "follow_adopt"
 	probeProgFollowExec              = "follow_exec"
@@ -164,6 +220,9 @@ const (
 	probeVarExportedGoroutineRecord  = "exported_goroutine_record"
 	probeVarExportedMappingKind      = "exported_mapping_kind"
 	probeVarExportedMappingRecord    = "exported_mapping_record"
+	probeVarExportedProcessFacts     = "exported_process_facts"
+	probeVarExportedPythonCodeRecord = "exported_python_code_record"
+	probeVarExportedPythonFrame      = "exported_python_frame"
 	probeVarExportedRecordHead       = "exported_record_head"
 	probeVarExportedRecordKind       = "exported_record_kind"
 	probeVarExportedStackRecord      = "exported_stack_record"
@@ -239,7 +298,9 @@ type probeProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeMapSpecs struct {
 	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	Processes   *ebpf.MapSpec `ebpf:"processes"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
+	SentCodes   *ebpf.MapSpec `ebpf:"sent_codes"`
 	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
 
@@ -257,6 +318,9 @@ type probeVariableSpecs struct {
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
 	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
+	ExportedProcessFacts     *ebpf.VariableSpec `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.VariableSpec `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.VariableSpec `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.VariableSpec `ebpf:"exported_stack_record"`
@@ -298,14 +362,18 @@ func (o *probeObjects) Close() error {
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeMaps struct {
 	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	Processes   *ebpf.Map `ebpf:"processes"`
 	Records     *ebpf.Map `ebpf:"records"`
+	SentCodes   *ebpf.Map `ebpf:"sent_codes"`
 	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
 
 func (m *probeMaps) Close() error {
 	return _ProbeClose(
 		m.CopiedFiles,
+		m.Processes,
 		m.Records,
+		m.SentCodes,
 		m.TaskStates,
 	)
 }
@@ -324,6 +392,9 @@ type probeVariables struct {
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
 	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
+	ExportedProcessFacts     *ebpf.Variable `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.Variable `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.Variable `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.Variable `ebpf:"exported_stack_record"`

@@ -13,7 +13,8 @@ import (
 
 const (
 	// The ring holds what the busiest target writes in several times this pause.
-	pause = 8 * time.Millisecond
+	// It is also shorter than an interpreter takes to start.
+	pause = 5 * time.Millisecond
 	// A run's first crossings are all sampled, and with large stacks they fill the ring much sooner.
 	earlyPause, early = time.Millisecond, 250 * time.Millisecond
 	// A task that is moved into the cgroup while it sleeps makes no call that would show it.
@@ -51,7 +52,7 @@ func (f *Follower) read() {
 		switch {
 		case handled >= f.ring.BufferSize()/32:
 			rest.Reset(0)
-		case time.Since(began) < early:
+		case time.Since(began) < early, time.Since(f.lastExec) < pause:
 			rest.Reset(earlyPause)
 		default:
 			rest.Reset(pause)

@@ -21,10 +21,11 @@ type Thread struct {
 	// Data is the caller's.
 	Data any
 
-	process     *process
-	goroutine   stacks.Goroutine // goes with the next stack
-	content     []byte           // goes with the next mapping
-	descriptors map[uint32]openFile
+	process      *process
+	goroutine    stacks.Goroutine // goes with the next stack
+	pythonFrames []byte           // as do these
+	content      []byte           // goes with the next mapping
+	descriptors  map[uint32]openFile
 }
 
 // A process is an address space. Its threads share it, and exec replaces its contents.
@@ -33,6 +34,8 @@ type process struct {
 	// stale says that code was mapped which only /proc can tell of. It may be asked again at nextRefresh.
 	stale       bool
 	nextRefresh time.Time
+	// runtimesTold is how many managed runtimes the hooks know of.
+	runtimesTold int
 }
 
 // Space returns the thread's address space.
@@ -75,17 +78,19 @@ func (f *Follower) processOf(head *probeRecordHead) *process {
 		}
 		known = &process{space: space}
 		f.processes[head.Process] = known
+		f.tellOfRuntimes(head.Process, known)
 	}
 	return known
 }
 
 // recordSizes has the least size of each record that the headers define.
 var recordSizes = map[probeRecordKind]uintptr{
-	probeRecordKindRECORD_MAPPED:     unsafe.Sizeof(probeMappingRecord{}),
-	probeRecordKindRECORD_CONTENT:    unsafe.Sizeof(probeContentRecord{}),
-	probeRecordKindRECORD_GOROUTINE:  unsafe.Sizeof(probeGoroutineRecord{}),
-	probeRecordKindRECORD_STACK:      unsafe.Sizeof(probeStackRecord{}),
-	probeRecordKindRECORD_DESCRIPTOR: unsafe.Sizeof(probeDescriptorRecord{}),
+	probeRecordKindRECORD_MAPPED:      unsafe.Sizeof(probeMappingRecord{}),
+	probeRecordKindRECORD_PYTHON_CODE: unsafe.Sizeof(probePythonCodeRecord{}),
+	probeRecordKindRECORD_CONTENT:     unsafe.Sizeof(probeContentRecord{}),
+	probeRecordKindRECORD_GOROUTINE:   unsafe.Sizeof(probeGoroutineRecord{}),
+	probeRecordKindRECORD_STACK:       unsafe.Sizeof(probeStackRecord{}),
+	probeRecordKindRECORD_DESCRIPTOR:  unsafe.Sizeof(probeDescriptorRecord{}),
 }
 
 func (f *Follower) handle(data []byte) {
@@ -98,17 +103,27 @@ func (f *Follower) handle(data []byte) {
 	if kind == probeRecordKindRECORD_FORKED && head.Detail != head.Process {
 		f.forkProcess(head)
 	}
+	if kind == probeRecordKindRECORD_PYTHON_CODE {
+		if known := f.processes[head.Process]; known != nil {
+			known.learnPythonCode(data)
+		}
+		return
+	}
 	thread := f.ThreadOf(data)
 	switch kind {
 	case probeRecordKindRECORD_ADOPTED, probeRecordKindRECORD_FORKED:
 	case probeRecordKindRECORD_EXECED:
+		f.forgetFacts(head.Process, thread.process)
 		*thread.process = process{space: f.Resolver.NewSpace(thread.PID)}
-		f.processes[head.Process] = thread.process
+		f.processes[head.Process], f.lastExec = thread.process, time.Now()
 	case probeRecordKindRECORD_MAPPED:
 		record := As[probeMappingRecord](data)
 		if thread.mapped(record); record.Inode != 0 && f.config.Mapped != nil {
 			f.config.Mapped(thread)
 		}
+		f.tellOfRuntimes(head.Process, thread.process)
+	case probeRecordKindRECORD_PYTHON_FRAMES:
+		thread.keepPythonFrames(data)
 	case probeRecordKindRECORD_CONTENT:
 		thread.addContent(As[probeContentRecord](data))
 	case probeRecordKindRECORD_GOROUTINE:
@@ -120,6 +135,7 @@ func (f *Follower) handle(data []byte) {
 	case probeRecordKindRECORD_ENDED:
 		delete(f.threads, head.Serial)
 		if processEnded := head.Detail != 0; processEnded {
+			f.forgetFacts(head.Process, thread.process)
 			delete(f.processes, head.Process)
 		}
 		if f.config.Ended != nil {
@@ -133,6 +149,8 @@ func (f *Follower) handle(data []byte) {
 func (f *Follower) forkProcess(head *probeRecordHead) {
 	if parent := f.processes[head.Detail]; parent != nil {
 		f.processes[head.Process] = &process{space: parent.space.Fork(int(head.Pid)), stale: parent.stale}
+		// The fork may have come before the hooks were told of its parent.
+		f.tellOfRuntimes(head.Process, f.processes[head.Process])
 	} else {
 		f.processes[head.Process] = &process{space: f.Resolver.NewSpace(int(head.Pid))}
 	}
@@ -144,13 +162,15 @@ func (t *Thread) unwind(data []byte) {
 	stack = stack[min(len(stack), int(record.Skip)):]
 	t.process.refreshIfStale()
 	t.Trace = t.Space().Unwind(&stacks.Sample{
-		Regs:      stacks.RegsFromWords(record.Registers[:]),
-		Compat:    record.Compat != 0,
-		InSyscall: record.InSyscall != 0,
-		Stack:     stack[:min(len(stack), int(record.Size))],
-		Goroutine: t.goroutine,
+		Regs:          stacks.RegsFromWords(record.Registers[:]),
+		Compat:        record.Compat != 0,
+		InSyscall:     record.InSyscall != 0,
+		Stack:         stack[:min(len(stack), int(record.Size))],
+		Goroutine:     t.goroutine,
+		TID:           t.TID,
+		RuntimeFrames: t.pythonFrames,
 	})
-	t.goroutine = stacks.Goroutine{}
+	t.goroutine, t.pythonFrames = stacks.Goroutine{}, t.pythonFrames[:0]
 }
 
 // CString returns what precedes the first zero byte.

@@ -149,7 +149,9 @@ type streamTrapRecord struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	streamMapCopiedFiles              = "copied_files"
+	streamMapProcesses                = "processes"
 	streamMapRecords                  = "records"
+	streamMapSentCodes                = "sent_codes"
 	streamMapTaskStates               = "task_states"
 	streamMapUnwanted                 = "unwanted"
 	streamProgFollowAdopt             = "follow_adopt"
@@ -181,6 +183,9 @@ const (
 	streamVarExportedPendingRecord    = "exported_pending_record"
 	streamVarExportedPieceRecord      = "exported_piece_record"
 	streamVarExportedPlan             = "exported_plan"
+	streamVarExportedProcessFacts     = "exported_process_facts"
+	streamVarExportedPythonCodeRecord = "exported_python_code_record"
+	streamVarExportedPythonFrame      = "exported_python_frame"
 	streamVarExportedRecordHead       = "exported_record_head"
 	streamVarExportedRecordKind       = "exported_record_kind"
 	streamVarExportedStackRecord      = "exported_stack_record"
@@ -270,7 +275,9 @@ type streamProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamMapSpecs struct {
 	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
+	Processes   *ebpf.MapSpec `ebpf:"processes"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
+	SentCodes   *ebpf.MapSpec `ebpf:"sent_codes"`
 	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 	Unwanted    *ebpf.MapSpec `ebpf:"unwanted"`
 }
@@ -297,6 +304,9 @@ type streamVariableSpecs struct {
 	ExportedPendingRecord    *ebpf.VariableSpec `ebpf:"exported_pending_record"`
 	ExportedPieceRecord      *ebpf.VariableSpec `ebpf:"exported_piece_record"`
 	ExportedPlan             *ebpf.VariableSpec `ebpf:"exported_plan"`
+	ExportedProcessFacts     *ebpf.VariableSpec `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.VariableSpec `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.VariableSpec `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.VariableSpec `ebpf:"exported_stack_record"`
@@ -347,7 +357,9 @@ func (o *streamObjects) Close() error {
 // It can be passed to loadStreamObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamMaps struct {
 	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
+	Processes   *ebpf.Map `ebpf:"processes"`
 	Records     *ebpf.Map `ebpf:"records"`
+	SentCodes   *ebpf.Map `ebpf:"sent_codes"`
 	TaskStates  *ebpf.Map `ebpf:"task_states"`
 	Unwanted    *ebpf.Map `ebpf:"unwanted"`
 }
@@ -355,7 +367,9 @@ type streamMaps struct {
 func (m *streamMaps) Close() error {
 	return _StreamClose(
 		m.CopiedFiles,
+		m.Processes,
 		m.Records,
+		m.SentCodes,
 		m.TaskStates,
 		m.Unwanted,
 	)
@@ -383,6 +397,9 @@ type streamVariables struct {
 	ExportedPendingRecord    *ebpf.Variable `ebpf:"exported_pending_record"`
 	ExportedPieceRecord      *ebpf.Variable `ebpf:"exported_piece_record"`
 	ExportedPlan             *ebpf.Variable `ebpf:"exported_plan"`
+	ExportedProcessFacts     *ebpf.Variable `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.Variable `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.Variable `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.Variable `ebpf:"exported_stack_record"`

@@ -116,8 +116,10 @@ const (
 	watcherMapBreakpoints                = "breakpoints"
 	watcherMapCopiedFiles                = "copied_files"
 	watcherMapIrqNames                   = "irq_names"
+	watcherMapProcesses                  = "processes"
 	watcherMapRecords                    = "records"
 	watcherMapRepeats                    = "repeats"
+	watcherMapSentCodes                  = "sent_codes"
 	watcherMapTallies                    = "tallies"
 	watcherMapTaskStates                 = "task_states"
 	watcherProgFollowAdopt               = "follow_adopt"
@@ -168,6 +170,9 @@ const (
 	watcherVarExportedNamedRecord        = "exported_named_record"
 	watcherVarExportedOwnRecord          = "exported_own_record"
 	watcherVarExportedPattern            = "exported_pattern"
+	watcherVarExportedProcessFacts       = "exported_process_facts"
+	watcherVarExportedPythonCodeRecord   = "exported_python_code_record"
+	watcherVarExportedPythonFrame        = "exported_python_frame"
 	watcherVarExportedRecordHead         = "exported_record_head"
 	watcherVarExportedRecordKind         = "exported_record_kind"
 	watcherVarExportedStackRecord        = "exported_stack_record"
@@ -274,8 +279,10 @@ type watcherMapSpecs struct {
 	Breakpoints *ebpf.MapSpec `ebpf:"breakpoints"`
 	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
 	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
+	Processes   *ebpf.MapSpec `ebpf:"processes"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
 	Repeats     *ebpf.MapSpec `ebpf:"repeats"`
+	SentCodes   *ebpf.MapSpec `ebpf:"sent_codes"`
 	Tallies     *ebpf.MapSpec `ebpf:"tallies"`
 	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
@@ -307,6 +314,9 @@ type watcherVariableSpecs struct {
 	ExportedNamedRecord      *ebpf.VariableSpec `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
 	ExportedPattern          *ebpf.VariableSpec `ebpf:"exported_pattern"`
+	ExportedProcessFacts     *ebpf.VariableSpec `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.VariableSpec `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.VariableSpec `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.VariableSpec `ebpf:"exported_stack_record"`
@@ -360,8 +370,10 @@ type watcherMaps struct {
 	Breakpoints *ebpf.Map `ebpf:"breakpoints"`
 	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
 	IrqNames    *ebpf.Map `ebpf:"irq_names"`
+	Processes   *ebpf.Map `ebpf:"processes"`
 	Records     *ebpf.Map `ebpf:"records"`
 	Repeats     *ebpf.Map `ebpf:"repeats"`
+	SentCodes   *ebpf.Map `ebpf:"sent_codes"`
 	Tallies     *ebpf.Map `ebpf:"tallies"`
 	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
@@ -371,8 +383,10 @@ func (m *watcherMaps) Close() error {
 		m.Breakpoints,
 		m.CopiedFiles,
 		m.IrqNames,
+		m.Processes,
 		m.Records,
 		m.Repeats,
+		m.SentCodes,
 		m.Tallies,
 		m.TaskStates,
 	)
@@ -405,6 +419,9 @@ type watcherVariables struct {
 	ExportedNamedRecord      *ebpf.Variable `ebpf:"exported_named_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
 	ExportedPattern          *ebpf.Variable `ebpf:"exported_pattern"`
+	ExportedProcessFacts     *ebpf.Variable `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.Variable `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.Variable `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedStackRecord      *ebpf.Variable `ebpf:"exported_stack_record"`

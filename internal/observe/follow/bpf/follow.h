@@ -100,6 +100,8 @@ static __always_inline void end_following(struct task_struct *task, struct task_
 {
 	state->followed.phase = PHASE_IDLE;
 	on_unfollow(task, state);
+	if (process_ended)
+		forget_facts(task);
 	send_lifecycle(RECORD_ENDED, task, &state->followed, process_ended);
 	__sync_fetch_and_add(&live_tasks, -1);
 }
@@ -234,6 +236,7 @@ int follow_fork(u64 *ctx)
 		return 0;
 	}
 	state->followed.call_state = CALL_NEWBORN;
+	inherit_facts(parent, child);
 	begin_following(child, state, state_of(parent) ? RECORD_FORKED : RECORD_ADOPTED, parent->tgid);
 	return 0;
 }
@@ -248,6 +251,7 @@ int follow_exec(u64 *ctx)
 	// A thread that calls exec takes over its leader's id.
 	learn_ids(task, &state->followed);
 	state->followed.before_exec = false;
+	forget_facts(task);
 	send_lifecycle(RECORD_EXECED, task, &state->followed, 0);
 	send_image(task, &state->followed);
 	return 0;

@@ -13,6 +13,8 @@ enum record_kind {
 	RECORD_DESCRIPTOR,
 	RECORD_GOROUTINE,
 	RECORD_CONTENT,
+	RECORD_PYTHON_FRAMES,
+	RECORD_PYTHON_CODE,
 	// A program numbers its own records from here.
 	RECORD_FIRST_OWN = 16,
 };
@@ -49,6 +51,7 @@ struct followed {
 	u32 interrupt_number;
 	u32 serial, pid, tid;
 	u64 voluntary_switches; // as the kernel had counted them at the task's last switch
+	u64 python_thread; // its PyThreadState, when that was last looked for
 	u32 files[REMEMBERED_FILES];
 };
 

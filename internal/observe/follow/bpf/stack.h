@@ -2,6 +2,7 @@
 // Copies a thread's registers and stack for user space to unwind.
 #pragma once
 #include "goroutine.h"
+#include "python.h"
 #include "records.h"
 
 #define STACK_CHUNK 1024
@@ -122,6 +123,7 @@ __noinline int send_stack(struct followed *followed, u32 in_syscall, u32 whole)
 	u64 size = stack_depth(task, user_regs(task), user_regs(task)->sp);
 	if (!whole && size > STACK_SQUEEZED && ring_eighths_used() >= 3)
 		size = STACK_SQUEEZED;
+	send_python_frames(followed);
 	struct goroutine left = {};
 	if (find_left_stack(&left))
 		send_goroutine(followed, &left, size == STACK_SQUEEZED ? 4 << 10 : STACK_MAX);

@@ -196,6 +196,38 @@ const (
 	profilerOwnRecordRECORD_SUMMARY profilerOwnRecord = 19
 )
 
+type profilerProcessFacts struct {
+	_      structs.HostLayout
+	Python struct {
+		_               structs.HostLayout
+		Runtime         uint64
+		CodeType        uint64
+		Interpreters    uint16
+		NextInterpreter uint16
+		Threads         uint16
+		NextThread      uint16
+		ThreadId        uint16
+		Frame           uint16
+		FrameInC_frame  uint16
+		Code            uint16
+		Previous        uint16
+		Instruction     uint16
+		Entry           uint16
+		Name            uint16
+		File            uint16
+		Lines           uint16
+		FirstLine       uint16
+		Bytecode        uint16
+		AsciiText       uint16
+		OtherText       uint16
+		Minor           uint16
+		_               [2]byte
+	}
+	Serial  uint32
+	Managed uint8
+	_       [3]byte
+}
+
 type profilerShape struct {
 	_       structs.HostLayout
 	Fd      uint8
@@ -260,6 +292,7 @@ type profilerTaskState struct {
 		Pid               uint32
 		Tid               uint32
 		VoluntarySwitches uint64
+		PythonThread      uint64
 		Files             [8]uint32
 	}
 	BlockedNs              uint64
@@ -336,7 +369,9 @@ const (
 	profilerMapEvents                   = "events"
 	profilerMapHotRows                  = "hot_rows"
 	profilerMapIrqNames                 = "irq_names"
+	profilerMapProcesses                = "processes"
 	profilerMapRecords                  = "records"
+	profilerMapSentCodes                = "sent_codes"
 	profilerMapTaskStates               = "task_states"
 	profilerProgCalibrate               = "calibrate"
 	profilerProgFollowAdopt             = "follow_adopt"
@@ -372,6 +407,9 @@ const (
 	profilerVarExportedMappingKind      = "exported_mapping_kind"
 	profilerVarExportedMappingRecord    = "exported_mapping_record"
 	profilerVarExportedOwnRecord        = "exported_own_record"
+	profilerVarExportedProcessFacts     = "exported_process_facts"
+	profilerVarExportedPythonCodeRecord = "exported_python_code_record"
+	profilerVarExportedPythonFrame      = "exported_python_frame"
 	profilerVarExportedRecordHead       = "exported_record_head"
 	profilerVarExportedRecordKind       = "exported_record_kind"
 	profilerVarExportedShapeFlag        = "exported_shape_flag"
@@ -476,7 +514,9 @@ type profilerMapSpecs struct {
 	Events      *ebpf.MapSpec `ebpf:"events"`
 	HotRows     *ebpf.MapSpec `ebpf:"hot_rows"`
 	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
+	Processes   *ebpf.MapSpec `ebpf:"processes"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
+	SentCodes   *ebpf.MapSpec `ebpf:"sent_codes"`
 	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
 }
 
@@ -499,6 +539,9 @@ type profilerVariableSpecs struct {
 	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.VariableSpec `ebpf:"exported_own_record"`
+	ExportedProcessFacts     *ebpf.VariableSpec `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.VariableSpec `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.VariableSpec `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedShapeFlag        *ebpf.VariableSpec `ebpf:"exported_shape_flag"`
@@ -556,7 +599,9 @@ type profilerMaps struct {
 	Events      *ebpf.Map `ebpf:"events"`
 	HotRows     *ebpf.Map `ebpf:"hot_rows"`
 	IrqNames    *ebpf.Map `ebpf:"irq_names"`
+	Processes   *ebpf.Map `ebpf:"processes"`
 	Records     *ebpf.Map `ebpf:"records"`
+	SentCodes   *ebpf.Map `ebpf:"sent_codes"`
 	TaskStates  *ebpf.Map `ebpf:"task_states"`
 }
 
@@ -568,7 +613,9 @@ func (m *profilerMaps) Close() error {
 		m.Events,
 		m.HotRows,
 		m.IrqNames,
+		m.Processes,
 		m.Records,
+		m.SentCodes,
 		m.TaskStates,
 	)
 }
@@ -592,6 +639,9 @@ type profilerVariables struct {
 	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
 	ExportedOwnRecord        *ebpf.Variable `ebpf:"exported_own_record"`
+	ExportedProcessFacts     *ebpf.Variable `ebpf:"exported_process_facts"`
+	ExportedPythonCodeRecord *ebpf.Variable `ebpf:"exported_python_code_record"`
+	ExportedPythonFrame      *ebpf.Variable `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedShapeFlag        *ebpf.Variable `ebpf:"exported_shape_flag"`

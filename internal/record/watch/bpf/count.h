@@ -107,7 +107,7 @@ __noinline int send_crossing(u64 crossing, u32 rules, u64 hash, u64 count, u32 i
 	record->rules = rules;
 	record->count = count;
 	record->entered = entered;
-	record->tabled = !bpf_map_update_elem(&repeats, &hash, &count, BPF_NOEXIST);
+	record->tabled = hash && !bpf_map_update_elem(&repeats, &hash, &count, BPF_NOEXIST);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
 }
@@ -128,6 +128,15 @@ __noinline int count_here(u64 crossing, u32 rules, u64 count, u32 in_syscall)
 	}
 	u64 hash = mix(mix(mix(mix(mix(crossing, (u64)entered << 32 | rules), state->followed.serial), state->execs), state->name.words[0]), state->name.words[1]);
 	fingerprint(&hash);
+	struct process_facts *facts = facts_of(task);
+	if (facts && facts->python.minor) {
+		hash = mix(hash, hash_python_frames(&state->followed));
+	} else if (facts && facts->managed) {
+		// An interpreter's frames differ in their data alone, so each such stack is sent.
+		if (!send_crossing(crossing, rules, 0, count, in_syscall))
+			count_untraced(crossing, rules, count, false);
+		return 0;
+	}
 	if (crossing >> 32 == KIND_MIGRATION)
 		state->parked_fingerprint = hash;
 	u64 *repeated = bpf_map_lookup_elem(&repeats, &hash);
