@@ -5,13 +5,22 @@ package uring
 type opcode uint8
 
 const (
-	opNop    opcode = 0
-	opFsync  opcode = 3
-	opCancel opcode = 14
-	opRead   opcode = 22
-	opWrite  opcode = 23
-	opSend   opcode = 26
-	opRecv   opcode = 27
+	opNop        opcode = 0
+	opReadv      opcode = 1
+	opWritev     opcode = 2
+	opFsync      opcode = 3
+	opReadFixed  opcode = 4
+	opWriteFixed opcode = 5
+	opSleep      opcode = 11 // the Ring keeps time itself, so no engine sees this one
+	opAccept     opcode = 13
+	opCancel     opcode = 14
+	opConnect    opcode = 16
+	opOpen       opcode = 18
+	opClose      opcode = 19
+	opRead       opcode = 22
+	opWrite      opcode = 23
+	opSend       opcode = 26
+	opRecv       opcode = 27
 )
 
 const (
@@ -25,6 +34,15 @@ const (
 	enterExtArg    = 1 << 3
 
 	sqNeedWakeup = 1 << 0
+
+	sqeFixedFile = 1 << 0
+	sqeLink      = 1 << 2
+
+	registerBuffers     = 0
+	unregisterBuffers   = 1
+	registerFiles       = 2
+	unregisterFiles     = 3
+	registerFilesUpdate = 6
 
 	offsetRings = 0
 	offsetSQEs  = 0x10000000
@@ -50,14 +68,16 @@ type setupParams struct {
 // sqe is an entry of the submission queue.
 type sqe struct {
 	code     opcode
-	_        [3]uint8
+	flags    uint8
+	_        uint16
 	fd       int32
 	offset   uint64
 	addr     uint64
 	length   uint32
 	opFlags  uint32
 	userData uint64
-	_        [3]uint64
+	bufIndex uint16
+	_        [11]uint16
 }
 
 // cqe is an entry of the completion queue.
@@ -70,4 +90,9 @@ type cqe struct {
 type getEventsArg struct {
 	_        [2]uint64
 	timespec uint64
+}
+
+type filesUpdate struct {
+	index, _ uint32
+	fds      uint64
 }

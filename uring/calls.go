@@ -5,13 +5,9 @@ import (
 	"os"
 	"slices"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
-
-// pipeBuf is the most that a writable pipe is sure to take without blocking.
-const pipeBuf = 4096
 
 // calls is the engine that makes ordinary syscalls. An operation on a socket or
 // a pipe that would block is parked, so that it holds up no other.
@@ -20,6 +16,8 @@ type calls struct {
 	queued []int32
 	parked []int32
 	polls  []unix.PollFd
+	window []unix.Iovec // the part of an operation's buffers that one call is given
+	header unix.Msghdr
 }
 
 func newCalls(r *Ring) *calls {
@@ -38,11 +36,11 @@ func (c *calls) cancel(id int32) {
 	same := func(other int32) bool { return other == id }
 	c.queued = slices.DeleteFunc(c.queued, same)
 	c.parked = slices.DeleteFunc(c.parked, same)
-	c.ring.finish(id, -int32(unix.ECANCELED))
+	c.ring.returned(id, cancelled)
 }
 
 func (c *calls) submit() error {
-	// A write that ends can append a sync to the queue.
+	// An operation that ends can append another to the queue.
 	for i := 0; i < len(c.queued); i++ {
 		if id := c.queued[i]; !c.try(id) {
 			c.parked = append(c.parked, id)
@@ -65,7 +63,7 @@ func (c *calls) wait(_ int, timeout time.Duration) error {
 
 // poll retries the parked operations whose descriptors become ready in time.
 func (c *calls) poll(timeout time.Duration) error {
-	if len(c.parked) == 0 {
+	if len(c.parked) == 0 && timeout == 0 {
 		return nil
 	}
 	// One entry a descriptor, since ppoll takes no more than RLIMIT_NOFILE.
@@ -97,7 +95,7 @@ func comparePolls(a, b unix.PollFd) int {
 }
 
 func (o *op) readiness() unix.PollFd {
-	if o.code == opRead || o.code == opRecv {
+	if o.isRead() || o.code == opRecv || o.code == opAccept {
 		return unix.PollFd{Fd: o.fd, Events: unix.POLLIN}
 	}
 	return unix.PollFd{Fd: o.fd, Events: unix.POLLOUT}
@@ -105,56 +103,19 @@ func (o *op) readiness() unix.PollFd {
 
 // try runs an operation, and reports false if it would block.
 func (c *calls) try(id int32) bool {
-	for {
-		switch n, errno := c.ring.ops[id].call(); errno {
-		case unix.EINTR:
-		case unix.EAGAIN:
+	for o := &c.ring.ops[id]; ; {
+		switch n, errno := c.call(o); {
+		case errno == 0:
+			c.ring.returned(id, n)
+			return true
+		case errno == unix.EINTR && o.code != opClose:
+		case errno == unix.EINPROGRESS, errno == unix.EAGAIN && o.code != opOpen && o.code != opConnect:
 			return false
-		case 0:
-			c.ring.finish(id, n)
-			return true
 		default:
-			c.ring.finish(id, -int32(errno))
+			c.ring.returned(id, -int32(errno))
 			return true
 		}
 	}
-}
-
-func (o *op) call() (int32, unix.Errno) {
-	switch o.code {
-	case opRead:
-		if n, errno := transfer(unix.SYS_PREAD64, o.fd, o.buf, uintptr(o.offset)); errno != unix.ESPIPE {
-			return n, errno
-		}
-		return o.stream(unix.SYS_READ, o.buf)
-	case opWrite:
-		if n, errno := transfer(unix.SYS_PWRITE64, o.fd, o.buf, uintptr(o.offset)); errno != unix.ESPIPE {
-			return n, errno
-		}
-		return o.stream(unix.SYS_WRITE, o.buf[:min(len(o.buf), pipeBuf)])
-	case opFsync:
-		return transfer(unix.SYS_FSYNC, o.fd, nil, 0)
-	case opSend:
-		return transfer(unix.SYS_SENDTO, o.fd, o.buf, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
-	case opRecv:
-		return transfer(unix.SYS_RECVFROM, o.fd, o.buf, unix.MSG_DONTWAIT)
-	}
-	return 0, 0
-}
-
-// stream reads or writes a descriptor that has no offset, if it is ready.
-func (o *op) stream(trap uintptr, buf []byte) (int32, unix.Errno) {
-	polls := [1]unix.PollFd{o.readiness()}
-	if n, _ := unix.Ppoll(polls[:], &unix.Timespec{}, nil); n <= 0 {
-		return 0, unix.EAGAIN
-	}
-	return transfer(trap, o.fd, buf, 0)
-}
-
-// transfer makes a call of the shape (fd, buf, len, arg).
-func transfer(trap uintptr, fd int32, buf []byte, arg uintptr) (int32, unix.Errno) {
-	n, _, errno := unix.Syscall6(trap, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(buf))), uintptr(len(buf)), arg, 0, 0)
-	return int32(n), errno
 }
 
 func (c *calls) close() error { return nil }

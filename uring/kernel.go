@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ringtoll/ringtoll/hot"
 )
 
 // open keeps every unclosed ring reachable, and with it the buffers that the
@@ -20,10 +22,17 @@ var open sync.Map
 // spinTime is how long a polled Wait watches the queue before it sleeps.
 const spinTime = 200 * time.Microsecond
 
+// spinsPerClockRead makes a short wait read no clock at all.
+const spinsPerClockRead = 1024
+
 // feedEvery is how many entries are queued before the polling thread is shown
 // them. It reports results only at the end of what it found, so if it found the
 // whole queue each time, it and the caller would take turns to be idle.
 const feedEvery = 8
+
+// gatherTime bounds a wait for several completions. The kernel does not wake us for
+// fewer, though one of them may be an operation that it gave up and the rest depend on.
+const gatherTime = 10 * time.Millisecond
 
 // cancelBit marks the user data of a cancellation; the rest is its target's id.
 const cancelBit = 1 << 32
@@ -45,16 +54,23 @@ type kernel struct {
 	tail                    uint32 // runs ahead of sqTail
 	submitted               uint32 // tail at the last submit, if polled
 
+	running int            // operations that have not come back
+	stalled bool           // a wait has timed out, and nothing has completed since
 	cancels []cancellation // by id
+
+	buffers []unix.Iovec // the registered ones, by address
+	files   []int32      // by descriptor: one more than its index if it is registered
 
 	// The kernel is given these by address, so they cannot live on a stack.
 	arg     getEventsArg
 	timeout unix.Timespec
+	noFile  int32
 }
 
 type cancellation struct {
 	asked      bool
 	unanswered bool
+	again      bool // asked for once more while unanswered
 	ended      bool // the operation itself has
 	result     int32
 }
@@ -120,24 +136,69 @@ func (k *kernel) nextEntry() *sqe {
 	return e
 }
 
+// start queues an operation, and as much of its chain as the kernel can run.
 func (k *kernel) start(id int32) {
-	o := &k.ring.ops[id]
-	e := k.nextEntry()
-	*e = sqe{code: o.code, fd: o.fd, offset: uint64(o.offset), length: uint32(len(o.buf)), userData: uint64(id)}
-	if len(o.buf) > 0 {
-		// The Ring's reference has put the buffer on the heap, where nothing moves.
-		e.addr = uint64(uintptr(unsafe.Pointer(&o.buf[0])))
-	}
-	if o.code == opSend {
-		e.opFlags = unix.MSG_NOSIGNAL
+	for {
+		o := &k.ring.ops[id]
+		e := k.nextEntry()
+		k.describe(e, o, id)
+		k.running++
+		if o.next == none || !k.canLink(o, &k.ring.ops[o.next]) {
+			break
+		}
+		e.flags |= sqeLink
+		id = o.next
+		k.ring.ops[id].state = stateStarted
 	}
 	if k.polled && k.tail%feedEvery == 0 {
 		k.sqTail.Store(k.tail)
 	}
 }
 
+// canLink reports whether the kernel may be left to start next after o.
+func (k *kernel) canLink(o, next *op) bool {
+	switch {
+	case o.code == opFsync:
+		return false // the kernel goes on after a sync that failed
+	case next.state != stateHeld || next.stopped || next.writes > 0 || next.code == opSleep:
+		return false
+	case next.expiry != 0:
+		return false // the kernel cannot cancel a link that it has not reached
+	}
+	return next.code != opClose || !k.isRegistered(next.fd)
+}
+
+func (k *kernel) describe(e *sqe, o *op, id int32) {
+	*e = sqe{code: o.code, fd: o.fd, offset: uint64(o.offset), length: uint32(len(o.buf)), userData: uint64(id)}
+	if len(o.buf) > 0 {
+		e.addr = address(&o.buf[0])
+	}
+	switch o.code {
+	case opRead, opWrite:
+		k.useRegistered(e)
+	case opReadv, opWritev:
+		e.addr, e.length = address(unsafe.SliceData(o.vectors)), uint32(len(o.vectors))
+		k.useRegistered(e)
+	case opSend:
+		if e.opFlags = unix.MSG_NOSIGNAL; o.chained {
+			e.opFlags |= unix.MSG_WAITALL
+		}
+	case opAccept:
+		e.opFlags = unix.SOCK_CLOEXEC
+	case opConnect:
+		e.offset, e.length = uint64(len(o.buf)), 0
+	case opOpen:
+		e.opFlags, e.length = o.flags, o.perm
+	case opClose:
+		if k.isRegistered(o.fd) {
+			k.releaseFile(o.fd)
+		}
+	}
+}
+
 func (k *kernel) cancel(id int32) {
-	if c := &k.cancels[id]; !c.unanswered {
+	c := &k.cancels[id]
+	if c.again = c.unanswered; !c.unanswered {
 		c.asked, c.unanswered = true, true
 		*k.nextEntry() = sqe{code: opCancel, fd: -1, addr: uint64(id), userData: cancelBit | uint64(id)}
 	}
@@ -171,6 +232,12 @@ func (k *kernel) wait(n int, timeout time.Duration) error {
 			return err
 		}
 	}
+	if n = min(n, k.running); n <= 1 || k.stalled {
+		n = 1
+	} else if timeout < 0 || timeout > gatherTime {
+		timeout = gatherTime
+	}
+	k.stalled = true // until collect finds something
 	return k.enter(n, enterGetEvents, timeout)
 }
 
@@ -182,10 +249,11 @@ func (k *kernel) spin(timeout time.Duration) bool {
 	head := k.cqHead.Load()
 	var began time.Time
 	for {
-		for range 4096 {
+		for range spinsPerClockRead {
 			if k.cqTail.Load() != head {
 				return true
 			}
+			hot.Pause()
 		}
 		if began.IsZero() {
 			began = time.Now()
@@ -218,13 +286,15 @@ func (k *kernel) collect() {
 	if head == tail {
 		return
 	}
+	k.stalled = false
 	for ; head != tail; head++ {
 		e := &k.cqes[head&uint32(len(k.cqes)-1)]
 		id := int32(uint32(e.userData))
 		if k.cancels[id].asked {
 			k.collectCancelled(id, e)
 		} else {
-			k.ring.finish(id, e.result)
+			k.running--
+			k.ring.returned(id, e.result)
 		}
 	}
 	k.cqHead.Store(head)
@@ -239,7 +309,7 @@ func (k *kernel) collectCancelled(id int32, e *cqe) {
 		c.unanswered = false
 		// A socket operation is not found while it is between a wake-up and its
 		// next wait, which may last for ever.
-		if code := k.ring.ops[id].code; e.result < 0 && !c.ended && (code == opRecv || code == opSend) {
+		if o := &k.ring.ops[id]; e.result < 0 && !c.ended && (c.again || o.mayWaitForPeer() && o.prev == none) {
 			k.cancel(id)
 		}
 	}
@@ -247,11 +317,12 @@ func (k *kernel) collectCancelled(id int32, e *cqe) {
 		return
 	}
 	result := c.result
-	if result == -int32(unix.EINTR) {
-		result = -int32(unix.ECANCELED) // it had begun on one of the kernel's workers
+	if result == interrupted {
+		result = cancelled // it had begun on one of the kernel's workers
 	}
 	*c = cancellation{}
-	k.ring.finish(id, result)
+	k.running--
+	k.ring.returned(id, result)
 }
 
 func (k *kernel) close() error {

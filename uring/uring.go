@@ -1,10 +1,11 @@
-// Package uring does many reads, writes, syncs, sends and receives in one
-// syscall through io_uring, or in none with [SQPoll].
+// Package uring does many operations on files and sockets in one syscall through
+// io_uring, or in none with [SQPoll].
 //
 // Queue operations on a [Ring], each with a tag of your choice, then collect
 // one [Result] for each. [Ring.Wait] submits and collects in one step.
 // [Ring.Submit] and [Ring.Reap] do so separately, to keep the queue full.
-// Operations run and finish in any order, except as [Ring.Fsync] says.
+// Operations run and finish in any order, except as [Ring.Chain] and
+// [Ring.Fsync] say. [Ring.Timeout] gives one a time limit.
 //
 // An operation owns its buffer and its descriptor from the call that queues it
 // until its Result is returned, or Close is. Until then do not touch the one or
@@ -62,8 +63,10 @@ type Result struct {
 	Tag uint64
 	// N is the number of bytes moved. As with the syscalls, it can be short,
 	// and a read of 0 bytes with no error is the end of the file or stream.
+	// For Accept and Open it is the new descriptor.
 	N int
-	// Err is nil or a syscall.Errno; it is ECANCELED for a cancelled operation.
+	// Err is nil or a syscall.Errno; it is ECANCELED for a cancelled operation,
+	// and ETIMEDOUT for one that met its Timeout.
 	Err error
 }
 
