@@ -6,6 +6,15 @@ TEXT ·pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
+// func ticks() int64
+TEXT ·ticks(SB), NOSPLIT, $0-8
+	LFENCE
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET
+
 // func storeRelease(word *atomic.Uint64, value uint64)
 TEXT ·storeRelease(SB), NOSPLIT, $0-16
 	MOVQ word+0(FP), AX

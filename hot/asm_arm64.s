@@ -7,6 +7,13 @@ TEXT ·pause(SB), NOSPLIT, $0-0
 	ISB $15
 	RET
 
+// func ticks() int64
+TEXT ·ticks(SB), NOSPLIT, $0-8
+	ISB  $15
+	MRS  CNTVCT_EL0, R0
+	MOVD R0, ret+0(FP)
+	RET
+
 // func storeRelease(word *atomic.Uint64, value uint64)
 TEXT ·storeRelease(SB), NOSPLIT, $0-16
 	MOVD word+0(FP), R0

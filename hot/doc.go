@@ -1,7 +1,8 @@
 // Package hot keeps a latency-critical thread out of the kernel, and proves it.
 //
 // [Count] says how often a function crosses into the kernel. [Pin], [Alloc],
-// [Spin], [Deadline] and [Writer] replace the usual reasons to cross.
+// [Spin], [Clock], [Deadline], [Queue], [Writer] and [AppendInt] replace the usual
+// reasons to cross.
 //
 // # What the Go runtime still does
 //
@@ -14,8 +15,8 @@
 //   - Stop the signal with [Thread.BlockPreemption], or for the whole process
 //     with GODEBUG=asyncpreemptoff=1.
 //   - Keep the loop from testing the flag: call only functions that are inlined
-//     or marked //go:nosplit. [Pause] and [Writer.Write] are. [Spin] tests the
-//     flag, and so does [Deadline.Expired] when it reads the clock.
+//     or marked //go:nosplit. All that this package offers to a loop is, except
+//     [Spin]. time.Now, strconv and channels are not.
 //   - Turn the collector off with debug.SetGCPercent(-1), and allocate little
 //     anywhere. Anything that stops the world, runtime.GC and runtime.ReadMemStats
 //     included, would freeze every other goroutine until the loop ends.

@@ -31,6 +31,9 @@ type Thread struct {
 //
 // If the goroutine ends without Unpin, the thread ends with it. Do not pin the
 // main goroutine with a name: the main thread's name is the process's.
+//
+// A child process inherits the one CPU, and a blocked preemption signal, from the
+// thread that starts it. Start it through [Unpinned].
 func Pin(cpu int, name string) (*Thread, error) {
 	if len(name) > maxName || strings.ContainsRune(name, 0) {
 		return nil, fmt.Errorf("hot: thread name %q must be at most %d bytes, none of them NUL", name, maxName)
@@ -47,6 +50,17 @@ func Pin(cpu int, name string) (*Thread, error) {
 		return nil, fmt.Errorf("hot: pin to CPU %d: %w", cpu, err)
 	}
 	return t, nil
+}
+
+// Unpinned calls f on an ordinary thread and waits for it, as in
+// hot.Unpinned(cmd.Start). A process that f starts has all of this one's CPUs.
+func Unpinned(f func() error) error {
+	result := make(chan error, 1)
+	go func() {
+		defer close(result) // f may end its goroutine
+		result <- f()
+	}()
+	return <-result
 }
 
 func confine(cpu int, name string) error {

@@ -72,12 +72,17 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	copy(w.buf[start&(size-1):], p)
 	w.next = end
-	if raceEnabled {
-		w.head.Store(end) // the detector cannot see into assembly
-	} else {
-		storeRelease(&w.head, end)
-	}
+	publish(&w.head, end)
 	return len(p), nil
+}
+
+//go:nosplit
+func publish(word *atomic.Uint64, value uint64) {
+	if raceEnabled {
+		word.Store(value) // the detector cannot see into assembly
+	} else {
+		storeRelease(word, value)
+	}
 }
 
 // storeRelease stores value after all earlier stores. Go's atomic store on amd64

@@ -32,6 +32,11 @@ func EachGOMAXPROCS(t *testing.T, test func(*testing.T)) {
 // Property checks a property so many times under EachGOMAXPROCS, from a fixed
 // seed. The flags -rapid.checks and -rapid.seed override both.
 func Property(t *testing.T, checks int, property func(*rapid.T)) {
+	EachGOMAXPROCS(t, func(t *testing.T) { PropertyHere(t, checks, property) })
+}
+
+// PropertyHere is Property on the calling goroutine, with GOMAXPROCS as it is.
+func PropertyHere(t *testing.T, checks int, property func(*rapid.T)) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]string{"rapid.checks": strconv.Itoa(checks), "rapid.seed": "1", "rapid.nofailfile": "true"} {
@@ -41,7 +46,7 @@ func Property(t *testing.T, checks int, property func(*rapid.T)) {
 			}
 		}
 	}
-	EachGOMAXPROCS(t, func(t *testing.T) { rapid.Check(t, property) })
+	rapid.Check(t, property)
 }
 
 // FewestFaults counts f until it takes at most want faults, and returns the last
