@@ -215,7 +215,11 @@ func (s scenario) playWithNet(t *rapid.T) outcome {
 func TestEveryModeMatchesPackageNet(t *testing.T) {
 	network := pkgtest.EnterNetwork(t)
 	network.IP(fmt.Sprint("link set lo mtu ", mtu))
-	pkgtest.PropertyHere(t, 100, func(t *rapid.T) {
+	checks := 100
+	if testing.Short() {
+		checks = 8
+	}
+	pkgtest.PropertyHere(t, checks, func(t *rapid.T) {
 		s := drawScenario(t)
 		want := s.playWithNet(t)
 		for _, mode := range modes {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,7 +25,39 @@ func hotContests() []contest {
 		{"`hot.Writer`", viaWriter},
 		{"xsync `SPSCQueue`", viaXsync},
 		{"channel", viaChannel},
+	}}, {"hot", "The same into the hot thread, from any number of senders", []runner{
+		{"`hot.Queue`", func() (float64, error) { q := hot.NewQueue[record](capacity); return viaQueue(q.Push, q.Pop) }},
+		{"xsync `MPMCQueue`", func() (float64, error) {
+			q := xsync.NewMPMCQueue[record](capacity)
+			return viaQueue(q.TryEnqueue, q.TryDequeue)
+		}},
+		{"channel", viaChannel},
+	}}, {"hot", "Read the time", []runner{
+		{"`hot.Clock`", func() (float64, error) {
+			clock := hot.NewClock()
+			defer clock.Stop()
+			return repeat(func(int) { clock.UnixNano() })()
+		}},
+		{"`time.Now`", repeat(func(int) { time.Now().UnixNano() })},
+	}}, {"hot", "Format an integer", []runner{
+		{"`hot.AppendInt`", repeat(func(i int) { text = hot.AppendInt(text[:0], int64(i)*977) })},
+		{"`strconv`", repeat(func(i int) { text = strconv.AppendInt(text[:0], int64(i)*977, 10) })},
+	}}, {"hot", "Format a price", []runner{
+		{"`hot.AppendFloat`", repeat(func(i int) { text = hot.AppendFloat(text[:0], float64(i)/97, 4) })},
+		{"`strconv`", repeat(func(i int) { text = strconv.AppendFloat(text[:0], float64(i)/97, 'f', 4, 64) })},
 	}}}
+}
+
+var text []byte
+
+func repeat(f func(i int)) func() (float64, error) {
+	return func() (float64, error) {
+		began := time.Now()
+		for i := range records {
+			f(i)
+		}
+		return float64(time.Since(began)) / records, nil
+	}
 }
 
 // pass times a producer and a consumer that lose nothing, on a CPU each. The
@@ -112,6 +145,26 @@ func viaXsync() (float64, error) {
 	}, func() (sum int) {
 		for sum < records {
 			if r, ok := q.TryDequeue(); ok {
+				sum += int(r[0])
+			} else {
+				backOff()
+			}
+		}
+		return sum
+	})
+}
+
+// viaQueue is for queues that are compared with each other, as its calls are not inlined.
+func viaQueue(push func(record) bool, pop func() (record, bool)) (float64, error) {
+	return pass(func(r *record) {
+		for range records {
+			for !push(*r) {
+				backOff()
+			}
+		}
+	}, func() (sum int) {
+		for sum < records {
+			if r, ok := pop(); ok {
 				sum += int(r[0])
 			} else {
 				backOff()

@@ -1,7 +1,8 @@
-// Packages measures batch, hot, uring and mapped beside their peers, and prints
-// a Markdown table. It needs fio.
+// Packages measures the public packages beside their peers, and prints a Markdown
+// table. uring needs fio. xdp needs root, two CPUs, and Debian's dpdk-dev and
+// librte-net-af-xdp23.
 //
-//	go run -C benchmarks/packages . [-rounds N] [batch|hot|uring|mapped]...
+//	go run -C benchmarks/packages . [-rounds N] [batch|hot|uring|mapped|datagram|xdp]...
 package main
 
 import (
@@ -44,10 +45,10 @@ func run(rounds int, chosen []string) error {
 	if err != nil {
 		return err
 	}
-	contests := slices.Concat(batchContests(dir), hotContests(), readContests(data))
+	contests := slices.Concat(batchContests(dir), hotContests(), readContests(data), datagramContests(), xdpContests())
 	for _, name := range chosen {
 		if !slices.ContainsFunc(contests, func(c contest) bool { return c.pkg == name }) {
-			return fmt.Errorf("no package %q: choose from batch, hot, uring and mapped", name)
+			return fmt.Errorf("no package %q: choose from batch, hot, uring, mapped, datagram and xdp", name)
 		}
 	}
 	fmt.Printf("| Job | With | ns, median of %d | Range | Ours is faster by |\n|---|---|--:|--:|--:|\n", rounds)

@@ -96,6 +96,12 @@ func viaRing(data *os.File, opts ...uring.Option) func() (float64, error) {
 			return 0, err
 		}
 		fd, bufs, results := int(data.Fd()), new([depth][block]byte), make([]uring.Result, depth)
+		// fio registers its file too, but only with SQPOLL.
+		if ring.Mode() == uring.Polled {
+			if err := ring.RegisterFiles(fd); err != nil {
+				return 0, err
+			}
+		}
 		for i := range results {
 			results[i] = uring.Result{Tag: uint64(i), N: block}
 		}

@@ -2,8 +2,7 @@ package main
 
 import (
 	"encoding/binary"
-	"io"
-	"strconv"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/hot"
@@ -14,54 +13,40 @@ const symbols = 1000
 // A book holds the highest price of each symbol.
 type book [symbols]uint32
 
-func newBook() (*book, error) {
+// A trader is the hot thread's work, which is the same on every rung.
+type trader struct {
+	book    *book
+	journal *hot.Writer
+	line    []byte
+	seen    atomic.Uint64
+}
+
+func newTrader() (*trader, error) {
 	m, err := hot.Alloc(int(unsafe.Sizeof(book{})))
 	if err != nil {
 		return nil, err
 	}
-	return (*book)(unsafe.Pointer(&m.Bytes()[0])), nil
+	const longestLine = 128
+	return &trader{book: (*book)(unsafe.Pointer(&m.Bytes()[0])), journal: hot.NewWriter(1 << 20), line: make([]byte, longestLine)}, nil
 }
 
-// A log record is a quote's number, symbol and price. It stays binary until
-// another thread has it, because formatting calls functions that can be preempted.
-const recordSize = 16
-
-// consume is the hot loop. All that it calls is inlined or has no stack check.
-func consume(quotes *ring, b *book, journal *hot.Writer) {
-	var record [recordSize]byte
-	for n := uint64(0); ; n++ {
-		for quotes.written.Load() == n {
-			hot.Pause()
-		}
-		if q := quotes.slots[n%ringSize]; q.price > b[q.symbol%symbols] {
-			b[q.symbol%symbols] = q.price
-			binary.LittleEndian.PutUint64(record[0:], n)
-			binary.LittleEndian.PutUint32(record[8:], q.symbol)
-			binary.LittleEndian.PutUint32(record[12:], q.price)
-			_, _ = journal.Write(record[:]) // an overflow is counted
-		}
-		quotes.read.Store(n + 1)
+// take logs a quote that is a new high. Neither it nor what it calls has a stack check.
+//
+//go:nosplit
+func (t *trader) take(q quote) {
+	if high := &t.book[q.symbol%symbols]; q.price > *high {
+		*high = q.price
+		line := hot.AppendUint(append(t.line[:0], "quote "...), t.seen.Load())
+		line = hot.AppendUint(append(line, ": symbol "...), uint64(q.symbol))
+		line = hot.AppendUint(append(line, " reached "...), uint64(q.price))
+		_, _ = t.journal.Write(append(line, '\n')) // an overflow is counted
 	}
+	t.seen.Add(1)
 }
 
-// A printer turns log records into lines. It reuses its buffer, since the
-// garbage collector is off.
-type printer struct {
-	out  io.Writer
-	text []byte
-}
-
-func (p *printer) Write(records []byte) (int, error) {
-	text := p.text[:0]
-	for r := records; len(r) >= recordSize; r = r[recordSize:] {
-		text = strconv.AppendUint(append(text, "quote "...), binary.LittleEndian.Uint64(r), 10)
-		text = strconv.AppendUint(append(text, ": symbol "...), uint64(binary.LittleEndian.Uint32(r[8:])), 10)
-		text = strconv.AppendUint(append(text, " reached "...), uint64(binary.LittleEndian.Uint32(r[12:])), 10)
-		text = append(text, '\n')
+//go:nosplit
+func (t *trader) takeDatagram(data []byte) {
+	if len(data) == quoteSize {
+		t.take(quote{symbol: binary.BigEndian.Uint32(data), price: binary.BigEndian.Uint32(data[4:])})
 	}
-	p.text = text
-	if _, err := p.out.Write(text); err != nil {
-		return 0, err
-	}
-	return len(records), nil
 }

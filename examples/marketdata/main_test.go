@@ -13,9 +13,19 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func TestLogsEachNewHigh(t *testing.T) {
-	result := testenv.Run(t, exec.Command(testenv.Go(t, "."), "-d", "200ms"))
-	if !regexp.MustCompile(`\n[1-9]\d* quotes, 0 log records dropped\n$`).MatchString(result.Stdout) || result.Status != 0 {
+func TestEveryRungLogsEachNewHigh(t *testing.T) {
+	for name := range rungs {
+		t.Run(name, func(t *testing.T) {
+			if name == "xdp" {
+				testenv.Root(t)
+			}
+			expectHighs(t, testenv.Run(t, exec.Command(testenv.Go(t, "."), "-via", name, "-d", "50ms")))
+		})
+	}
+}
+
+func expectHighs(t *testing.T, result testenv.Result) {
+	if !regexp.MustCompile(`\n[1-9]\d* quotes, \d+ lost, 0 log records dropped\n$`).MatchString(result.Stdout) || result.Status != 0 {
 		t.Fatalf("status %d:\n%s%s", result.Status, result.Stdout, result.Stderr)
 	}
 	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
@@ -55,6 +65,13 @@ func TestPassesCheck(t *testing.T) {
 			}
 			if result := until(0); !strings.Contains(result.Stdout, " reached ") {
 				t.Errorf("nothing was logged:\n%s", result.Stdout)
+			}
+			if backend == "ebpf" {
+				if result := until(0, "-via", "xdp"); !strings.Contains(result.Stdout, " reached ") {
+					t.Errorf("nothing came through AF_XDP:\n%s", result.Stdout)
+				}
+			} else if result := until(1, "-via", "gso"); !strings.Contains(result.Stderr, "recvmmsg") {
+				t.Errorf("the receiving is not named:\n%s", result.Stderr)
 			}
 			if result := until(1, "-naive"); !strings.Contains(result.Stderr, "futex") {
 				t.Errorf("the preemptions are not named:\n%s", result.Stderr)

@@ -72,7 +72,7 @@ func TestEveryRowRunsOrSaysWhy(t *testing.T) {
 		t.Fatalf("got %d rows, want %d", len(list.Results), len(rows))
 	}
 	// What a sound machine may lack.
-	excuses := []string{"--dir", "huge page", "io_uring is not available", "needs two CPUs"}
+	excuses := []string{"--dir", "huge page", "io_uring is not available", "needs two CPUs", "needs root"}
 	for _, r := range list.Results {
 		switch {
 		case r.Skipped != "":
@@ -110,6 +110,20 @@ func TestEveryRowRunsOrSaysWhy(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("left %v behind", left)
+	}
+}
+
+func TestBypassRowsNeedRoot(t *testing.T) {
+	cmd := command(t, "remedy/xdp*", "--format", "json")
+	for _, r := range listOf(t, testenv.Run(t, cmd)).Results {
+		if !strings.Contains(r.Skipped, "needs root") {
+			t.Errorf("without privileges: %+v", r)
+		}
+	}
+	testenv.Root(t)
+	results := listOf(t, testenv.Run(t, exec.Command(cmd.Path, cmd.Args[1:]...))).Results
+	if len(results) != 2 || results[0].NS <= 0 || results[1].NS <= 0 {
+		t.Errorf("as root: %+v", results)
 	}
 }
 

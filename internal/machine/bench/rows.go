@@ -1,5 +1,7 @@
 package bench
 
+import "github.com/ringtoll/ringtoll/datagram"
+
 // A row is one line of the price list.
 type row struct {
 	name    string
@@ -63,7 +65,13 @@ var rows = []row{
 	{name: "remedy/mmap", per: "64 KiB", about: "the same with write from a standing mapping", against: "remedy/read-write", run: copyMapped},
 	{name: "remedy/sendto", per: "1 KiB datagram", about: "one sendto for each loopback UDP datagram", run: sendEach},
 	{name: "remedy/sendmmsg", per: "1 KiB datagram", about: "32 datagrams in one sendmmsg", against: "remedy/sendto", run: sendMany},
+	{name: "remedy/gso", per: "1 KiB datagram", about: "32 datagrams as one, cut up by the kernel with UDP_SEGMENT", against: "remedy/sendto", run: sendSegmented},
+	{name: "remedy/xdp", per: "1 KiB datagram", about: "32 frames through AF_XDP, over a private veth pair", against: "remedy/sendto", run: sendBypassed},
 	{name: "remedy/zerocopy", per: "1 KiB datagram", about: "sendto with MSG_ZEROCOPY, and its completions", against: "remedy/sendto", run: sendZeroCopy},
+	{name: "remedy/recvfrom", per: "1 KiB datagram", about: "one recvfrom for each UDP datagram that has arrived", run: receiveEach},
+	{name: "remedy/recvmmsg", per: "1 KiB datagram", about: "32 datagrams in one recvmmsg", against: "remedy/recvfrom", run: receiveBatches(datagram.Batched)},
+	{name: "remedy/gro", per: "1 KiB datagram", about: "32 datagrams that arrived as one, with UDP_GRO", against: "remedy/recvfrom", run: receiveBatches(datagram.Segmented)},
+	{name: "remedy/xdp-receive", per: "1 KiB datagram", about: "32 frames from an AF_XDP ring, with their checksums verified", against: "remedy/recvfrom", run: receiveBypassed},
 	{name: "remedy/pread", per: "512 B read", about: "one pread for each block of a cached file", run: preadEach},
 	{name: "remedy/uring-1", per: "512 B read", about: "the same through io_uring, one read a submission", against: "remedy/pread", run: ringReads(1, false)},
 	{name: "remedy/uring-8", per: "512 B read", about: "8 reads a submission", against: "remedy/pread", run: ringReads(8, false)},

@@ -1,6 +1,16 @@
 package bench
 
-import "golang.org/x/sys/unix"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	socketTimeout = 10 * time.Second
+	// socketBuffer holds a whole batch, as nothing reads until it is sent.
+	socketBuffer = 200 << 10
+)
 
 // socket returns an IPv4 socket whose calls give up rather than hang.
 func (r *rig) socket(kind int) int {
@@ -10,7 +20,7 @@ func (r *rig) socket(kind int) int {
 	}
 	r.ok("socket", err)
 	for _, option := range []int{unix.SO_SNDTIMEO, unix.SO_RCVTIMEO} {
-		r.ok("set a timeout", unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, option, &unix.Timeval{Sec: 10}))
+		r.ok("set a timeout", unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, option, new(unix.NsecToTimeval(int64(socketTimeout)))))
 	}
 	return fd
 }
@@ -18,10 +28,8 @@ func (r *rig) socket(kind int) int {
 // loopback returns two connected sockets of the given kind.
 func (r *rig) loopback(kind int) (sender, receiver int) {
 	sender, receiver = r.socket(kind), r.socket(kind)
-	// A whole batch must fit, as nothing reads until it is sent.
-	const buffer = 200 << 10
-	r.ok("size the send buffer", unix.SetsockoptInt(sender, unix.SOL_SOCKET, unix.SO_SNDBUF, buffer))
-	r.ok("size the receive buffer", unix.SetsockoptInt(receiver, unix.SOL_SOCKET, unix.SO_RCVBUF, buffer))
+	r.ok("size the send buffer", unix.SetsockoptInt(sender, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer))
+	r.ok("size the receive buffer", unix.SetsockoptInt(receiver, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBuffer))
 	r.ok("bind to loopback", unix.Bind(receiver, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	address, err := unix.Getsockname(receiver)
 	if !r.ok("getsockname", err) {

@@ -31,9 +31,15 @@ var suites = []suite{
 	}},
 	{"internal/record/stream", []string{"FileCallsAreDecoded", "NetworkCallsAreDecoded"}},
 	{"internal/record/watch", []string{"CleanLoopPasses", "EachSinFails/./touch"}},
-	{"uring", []string{"EachOperation", "IdleStream", "Fsync", "CloseTakes", "Depth", "FallsBack", "FileMatchesModel/batched"}},
+	{"uring", []string{
+		"EachOperation", "IdleStream", "Fsync", "CloseTakes", "Depth", "FallsBack", "FileMatchesModel/batched",
+		"KeepsAMessage", "OutliveTheirThread", "AcceptAndConnect", "OpenAndClose", "ChainMatchesModel/batched", "ChainedSend", "CancelInAChain", "Registered",
+	}},
+	// The guests' kernels have veth only as a module, so these use a private loopback.
+	{"xdp", []string{"EchoWith/loopback", "TakesOnly/loopback", "EtherType", "EveryLoss/loopback"}},
+	{"datagram", []string{"EveryModeMatches", "ConnectedSocket"}},
 	{"hot", []string{
 		"CountIsExact$", "Blocking", "OtherThreads", "FaultsAreExact", "PanicAnd", "WhereSeccomp", "PinAnd", "Alloc",
-		"DeadlineMakesNo", "WriteStays",
+		"DeadlineMakesNo", "DeadlineIsNever", "QueueIsFull", "WriteStays",
 	}},
 }
