@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ringtoll/ringtoll/internal/base/outfile"
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -20,11 +21,14 @@ import (
 )
 
 type traceFlags struct {
-	targets            targetFlags
-	filter             trace.Filter
-	expressions, calls []string
-	signals            bool
-	format, output     string
+	targets     targetFlags
+	filter      trace.Filter
+	expressions []string
+	strace      straceFlags
+	processes   processList
+	signals     bool
+	style       trace.Output
+	output      string
 }
 
 func newTrace() *cobra.Command {
@@ -33,11 +37,11 @@ func newTrace() *cobra.Command {
 		Use:   "trace [flags] " + targetUsage,
 		Short: "Print a program's syscalls, one a line",
 		Long: "Print each call of all threads and descendants when it returns, with its arguments, result and\n" +
-			"duration. Calls that are under way at the end come last. A slow reader never holds the target up:\n" +
-			"the events that found no room are counted in their place.\n\n" +
+			"duration. Signals and the ends of processes appear too, and calls that are under way at the end come\n" +
+			"last. A slow reader never holds the target up: the events that found no room are counted in their place.\n\n" +
 			"A SET is a list such as openat,read, of names, /regex and the classes %file, %desc, %network,\n" +
 			"%process, %memory, %signal, %ipc, %stat, %creds and %clock. A leading ! leaves the list out.\n" +
-			"strace's -f, -t, -T and -y are accepted: what they ask for is always on.",
+			"-p may be repeated. strace's -f, -tt, -T and -y are accepted: what they ask for is always on.",
 		Example: "  ringtoll trace -e trace=file --path '*.conf' -- myserver    # which config file did it look for?\n" +
 			"  sudo ringtoll trace --slower-than 1s --stacks -p myserver   # which call took so long?",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,6 +50,9 @@ func newTrace() *cobra.Command {
 			}
 			t, err := f.targets.resolve(cmd, args)
 			if err != nil {
+				return err
+			}
+			if err := f.processes.addOthers(&t); err != nil {
 				return err
 			}
 			ctx, release := interruptible(cmd)
@@ -70,44 +77,43 @@ func newTrace() *cobra.Command {
 		},
 	}
 	f.targets.add(cmd)
-	formatFlag(cmd, &f.format)
+	pid := cmd.Flags().Lookup("pid")
+	f.processes.Value, pid.Value = pid.Value, &f.processes
+	formatFlag(cmd, &f.style.Format, "perfetto")
+	f.style.SummaryOrder = trace.SummaryOrders[0]
+	cmd.Flags().VarP(choice{&f.style.SummaryOrder, trace.SummaryOrders}, "summary-sort-by", "S", "how to sort the table of -c")
 	durationFlag(cmd, &f.filter.SlowerThan, "slower-than", "", "show only the calls that take at least this long")
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.expressions, "expr", "e", nil, "choose by `EXPR`: trace=SET, signal=SET or status=failed (repeatable)")
+	flags.StringArrayVarP(&f.expressions, "expr", "e", nil, "choose by `EXPR`: trace=SET, signal=SET, status=failed, or read=FDS and write=FDS to dump data (repeatable)")
 	flags.BoolVarP(&f.filter.Failed, "failed", "Z", false, "show only the calls that fail")
 	flags.BoolVarP(&f.filter.Successful, "successful", "z", false, "show only the calls that succeed")
 	flags.StringArrayVarP(&f.filter.Paths, "path", "P", nil, "show only the calls on a path, descriptor or address that matches `GLOB` (repeatable)")
 	flags.BoolVarP(&f.filter.Stacks, "stacks", "k", false, "add the code that made each call")
-	flags.IntVarP(&f.filter.BufferBytes, "string-limit", "s", 0, "show the first `N` bytes of each buffer, up to 4096")
-	flags.BoolVar(&f.signals, "signals", false, "also show signals")
+	flags.IntVarP(&f.filter.BufferBytes, "string-limit", "s", 0, "show the first `N` bytes of each buffer, up to 65536")
+	flags.CountVarP(&f.filter.Hex, "strings-in-hex", "x", "show binary strings in hexadecimal, or as -xx all strings")
+	flags.BoolVar(&f.signals, "signals", false, "show signals and exits also where a filter on calls would leave them out")
 	flags.BoolVar(&f.filter.Faults, "faults", false, "also show page faults")
 	flags.StringVarP(&f.output, "output", "o", "", "write the events to `FILE`, or with - to standard output")
-	f.acceptStraceFlags(flags)
+	f.strace.add(flags)
 	return cmd
 }
 
-func (f *traceFlags) acceptStraceFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.calls, "trace", nil, "")
-	flags.Lookup("trace").Hidden = true
-	for name, letter := range map[string]string{
-		"follow-forks": "f", "absolute-timestamps": "t", "syscall-times": "T", "decode-fds": "y", "quiet": "q", "no-abbrev": "v",
-	} {
-		flags.CountP(name, letter, "")
-		flags.Lookup(name).Hidden = true
-	}
-}
-
 func (f *traceFlags) completeFilter() error {
-	for _, calls := range f.calls {
-		f.expressions = append(f.expressions, "trace="+calls)
-	}
-	for _, expression := range f.expressions {
+	for _, expression := range append(f.expressions, f.strace.expressions()...) {
 		if err := f.filter.Add(expression); err != nil {
 			return err
 		}
 	}
-	if f.signals {
+	if err := f.strace.apply(&f.filter, &f.style); err != nil {
+		return err
+	}
+	// A script that asks for some calls as JSON gets those alone, and no signal is slow.
+	f.filter.Exits = !f.filter.CountOnly && (f.signals || f.style.Format != "json" || !f.filter.ChoosesCalls())
+	if f.signals || f.filter.Exits && f.filter.SlowerThan == 0 && !f.filter.ChoosesSignals() {
 		f.filter.Signals = trace.AllSignals
+	}
+	if directory, err := syscall.Getwd(); err == nil {
+		f.filter.StartPathsAt(directory, filepath.EvalSymlinks)
 	}
 	switch {
 	case f.filter.BufferBytes < 0:
@@ -119,18 +125,17 @@ func (f *traceFlags) completeFilter() error {
 }
 
 func (f *traceFlags) run(ctx context.Context, cmd *cobra.Command, t target.Target, out io.Writer) error {
-	asJSON := f.format == "json"
-	if asJSON && out == cmd.ErrOrStderr() {
-		// JSON Lines hold events and nothing else.
+	if f.style.Format != "text" && out == cmd.ErrOrStderr() {
+		// JSON holds events and nothing else.
 		cmd.SetErr(io.Discard)
 	}
-	printer := trace.NewPrinter(out, asJSON)
+	printer := trace.NewPrinter(out, &f.filter, f.style)
 	config := stream.Config{Target: t, Options: f.targets.options, Request: f.filter.Request(), Sink: printer}
 	events, err := onBackend(cmd, &f.targets, t,
 		func() (stream.Stream, error) { return stream.StartEBPF(config) },
 		func() (stream.Stream, error) { return stream.StartPtrace(config) })
 	if err != nil {
-		_, _ = printer.Close() // nothing was written
+		printer.Discard()
 		return err
 	}
 	if log, ok := out.(*outfile.Log); ok {

@@ -2,6 +2,7 @@ package abi
 
 import (
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,5 +62,35 @@ func TestErrno(t *testing.T) {
 	}
 	if !IsRestart(-512) || IsRestart(512) || IsRestart(-515) {
 		t.Error("IsRestart takes only the negative ERESTART codes")
+	}
+}
+
+func TestLayoutsAreThoseOfTheKernel(t *testing.T) {
+	for _, c := range []struct {
+		structure, field string
+		want             uintptr
+	}{
+		{"stat", "mode", unsafe.Offsetof(unix.Stat_t{}.Mode)},
+		{"stat", "rdev", unsafe.Offsetof(unix.Stat_t{}.Rdev)},
+		{"stat", "size", unsafe.Offsetof(unix.Stat_t{}.Size)},
+		{"statx", "mode", unsafe.Offsetof(unix.Statx_t{}.Mode)},
+		{"statx", "size", unsafe.Offsetof(unix.Statx_t{}.Size)},
+		{"statfs", "flags", unsafe.Offsetof(unix.Statfs_t{}.Flags)},
+		{"rusage", "oublock", unsafe.Offsetof(unix.Rusage{}.Oublock)},
+		{"rusage", "nivcsw", unsafe.Offsetof(unix.Rusage{}.Nivcsw)},
+		{"sysinfo", "mem_unit", unsafe.Offsetof(unix.Sysinfo_t{}.Unit)},
+		{"lock", "pid", unsafe.Offsetof(unix.Flock_t{}.Pid)},
+		{"msghdr", "flags", unsafe.Offsetof(unix.Msghdr{}.Flags)},
+		{"epoll_event", "data", unsafe.Offsetof(unix.EpollEvent{}.Fd)},
+		{"sched_attr", "period", unsafe.Offsetof(unix.SchedAttr{}.Period)},
+	} {
+		if layout, _ := LayoutOf(Native, "", c.structure); layout.Field(c.field).Offset != int(c.want) {
+			t.Errorf("%s.%s is at %d, want %d", c.structure, c.field, layout.Field(c.field).Offset, c.want)
+		}
+	}
+	for call, want := range map[string]int{"futex": 8, "futex_time64": 16, "clock_gettime64": 16} {
+		if layout, _ := LayoutOf(I386, call, "timespec"); layout.Size != want {
+			t.Errorf("%s's timespec has %d bytes, want %d", call, layout.Size, want)
+		}
 	}
 }

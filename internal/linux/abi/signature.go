@@ -37,18 +37,29 @@ func BaseName(name string) string { return strings.TrimSuffix(name, "_time64") }
 // Declared returns the names of the calls that have a signature, sorted.
 func Declared() []string { return slices.Sorted(maps.Keys(signatures())) }
 
-// SignatureOf returns a call's signature as an ABI passes it. Only Params belongs to the caller.
+// SignatureOf returns a call's signature as an ABI passes it. The caller must not change it.
 func SignatureOf(a ABI, name string) (Signature, bool) {
 	s, ok := signatures()[BaseName(name)]
 	// These two take their arguments in memory.
 	if !ok || a == I386 && (name == "mmap" || name == "select") {
 		return Signature{}, false
 	}
-	s.Params = slices.Clone(s.Params)
-	if a == I386 || a == ARM {
-		pairRegisters(a, name, s.Params)
+	return s.on(a, name), true
+}
+
+func (s Signature) on(a ABI, name string) Signature {
+	if a != I386 && a != ARM {
+		return s
 	}
-	return s, true
+	s.Params = slices.Clone(s.Params)
+	pairRegisters(a, name, s.Params)
+	// These calls have 16-bit ids, and their successors end in 32.
+	if slices.Contains([]string{"getresuid", "getresgid", "getgroups", "setgroups"}, name) {
+		for i := range s.Params {
+			s.Params[i].Type = strings.Replace(s.Params[i].Type, "uint", "u16", 1)
+		}
+	}
+	return s
 }
 
 // pairRegisters spreads each 64-bit parameter over two 32-bit registers.
@@ -124,7 +135,7 @@ var signatures = sync.OnceValue(func() map[string]Signature {
 })
 
 func parseSignature(text, classes string) Signature {
-	words, result, _ := strings.Cut(text, "=")
+	words, result, _ := strings.Cut(text, "= ")
 	s := Signature{Result: strings.TrimSpace(result), Classes: strings.Fields(classes)}
 	for i, word := range strings.Fields(words) {
 		s.Params = append(s.Params, Param{Type: strings.TrimLeft(word, "*?"), Arg: i, Operand: word[0] == '*', Command: word[0] == '?'})

@@ -123,6 +123,9 @@ func (task *Task) readStat() {
 	}
 }
 
+// NowNS returns the time since Tracer.Started.
+func (task *Task) NowNS() int64 { return task.tracer.now() }
+
 // IsLast reports, within End, whether the task's process ends with it.
 func (task *Task) IsLast() bool { return task.Exited && task.process.threads == 1 }
 

@@ -5,6 +5,7 @@
 package event
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
@@ -18,6 +19,7 @@ type Sink interface {
 	Call(*Call)
 	Signal(*Signal)
 	Fault(*Fault)
+	Exit(*Exit)
 	// Lost counts events that found no room. A count of 0 says that the target is quiet.
 	Lost(timeNS, count int64)
 }
@@ -49,9 +51,9 @@ type Call struct {
 	// began before the trace did. Either way it took longer than DurationNS.
 	Unfinished, Inherited bool
 
-	// Descriptors and Memory are indexed by argument. Memory is nil where nothing could be read.
+	// Descriptors is indexed by argument, and Memory as Fetches is. Memory is nil where nothing could be read.
 	Descriptors [Result + 1]descriptor.Object
-	Memory      [6][]byte
+	Memory      [MaxFetches][]byte
 }
 
 const maxErrno = 4095
@@ -59,10 +61,17 @@ const maxErrno = 4095
 // Succeeded reports whether the call returned something other than an error or a restart.
 func (c *Call) Succeeded() bool { return !c.Unfinished && (c.Ret >= 0 || c.Ret < -maxErrno) }
 
-// A Signal is one delivery. Code is its si_code.
+// A Signal is one delivery. Info is the start of its siginfo, or nil where that is unknown.
 type Signal struct {
 	Event
-	Number, Code int
+	Number int
+	Info   []byte
+}
+
+// An Exit is the end of a process.
+type Exit struct {
+	Event
+	Status syscall.WaitStatus
 }
 
 // A Fault is one page fault in user code.

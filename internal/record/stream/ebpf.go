@@ -1,10 +1,11 @@
 package stream
 
-//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type own_record -type call -type plan -type call_record -type piece_record -type trap_record -type named_record -type pending_record stream bpf/stream.c
+//go:generate sh ../../observe/follow/bpf2go.sh -no-global-types -type own_record -type call -type plan -type source -type call_record -type piece_record -type trap_record -type named_record -type pending_record stream bpf/stream.c
 
 import (
 	"errors"
 	"slices"
+	"syscall"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -35,6 +36,9 @@ type ebpfStream struct {
 	// lastNS is when the last event ended, and busy says that one came since the last tick.
 	lastNS int64
 	busy   bool
+	// lastExits has the processes that ended last, of which several threads may tell.
+	lastExits [32]uint32
+	exits     int
 }
 
 type callID struct {
@@ -44,7 +48,7 @@ type callID struct {
 
 // pieces holds what a thread has sent ahead of its next call.
 type pieces struct {
-	memory      [6][]byte
+	memory      [event.MaxFetches][]byte
 	descriptors [6]descriptor.Object
 }
 
@@ -81,44 +85,15 @@ func (s *ebpfStream) configure(spec *ebpf.CollectionSpec) error {
 		loader.Omit(specs.OnMinorFault)
 		loader.Omit(specs.OnMajorFault)
 	}
-	plans := follow.CallTable(s.plan)
-	plans[len(plans)-1].Selected = oneIf(f.Unnamed)
 	return errors.Join(
-		specs.Plans.Set(plans),
+		setPlans(&specs, &f),
+		specs.WithExits.Set(f.Exits),
 		specs.SlowerThanNs.Set(uint64(f.SlowerThan)),
 		specs.ShownSignals.Set(f.Signals),
 		specs.OnlyFailed.Set(f.Failed),
 		specs.OnlySuccessful.Set(f.Successful),
 		specs.WithStacks.Set(f.Stacks),
 		specs.ByPath.Set(f.KeepsPaths != nil))
-}
-
-func oneIf(condition bool) uint8 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-func (s *ebpfStream) plan(convention abi.ABI, name string) (plan streamPlan) {
-	signature := s.Request.Signature(convention, name)
-	if signature == nil {
-		return plan
-	}
-	plan.Selected, plan.ReturnsFd, plan.ClosesFd = 1, oneIf(signature.ReturnsFD), oneIf(signature.ClosesFD)
-	plan.OnlyDescriptor = oneIf(len(signature.FDs) == 1 && !signature.ReturnsFD && !signature.HasPath)
-	for i, arg := range signature.FDs {
-		plan.Fds[i] = uint8(arg + 1)
-	}
-	for i, f := range signature.Fetches {
-		planned := &plan.Fetches[i]
-		planned.Arg, planned.Extent, planned.Size = uint8(f.Arg), uint8(f.Extent), uint32(f.Size)
-		planned.Output, planned.Early = oneIf(f.Output), oneIf(f.Early)
-		if f.Early {
-			plan.EarlyArg = uint8(f.Arg + 1)
-		}
-	}
-	return plan
 }
 
 func (s *ebpfStream) prepare(f *follow.Follower) error {
@@ -165,7 +140,10 @@ func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
 		if *kept == nil {
 			*kept = []byte{}
 		}
-		*kept = append((*kept)[:0], data[unsafe.Sizeof(*record):][:record.Size]...)
+		if record.Continues == 0 {
+			*kept = (*kept)[:0]
+		}
+		*kept = append(*kept, data[unsafe.Sizeof(*record):][:record.Size]...)
 	case streamOwnRecordRECORD_NAMED:
 		record := follow.As[streamNamedRecord](data)
 		piecesOf(thread).descriptors[record.Head.Detail] = thread.Descriptor(int(record.Fd))
@@ -173,11 +151,28 @@ func (s *ebpfStream) record(kind uint32, thread *follow.Thread, data []byte) {
 		s.printCall(thread, follow.As[streamCallRecord](data))
 	case streamOwnRecordRECORD_SIGNAL:
 		record := follow.As[streamTrapRecord](data)
-		s.Sink.Signal(&event.Signal{Event: s.trap(thread, record), Number: int(record.Head.Detail), Code: int(record.Code)})
+		signal := &event.Signal{Event: s.trap(thread, record), Number: int(record.Head.Detail)}
+		if record.HasInfo != 0 {
+			signal.Info = record.Info[:]
+		}
+		s.Sink.Signal(signal)
+	case streamOwnRecordRECORD_EXIT:
+		s.printExit(thread, follow.As[streamTrapRecord](data))
 	case streamOwnRecordRECORD_FAULT:
 		record := follow.As[streamTrapRecord](data)
 		s.Sink.Fault(&event.Fault{Event: s.trap(thread, record), Address: record.Address, Major: record.Head.Detail != 0})
 	}
+}
+
+func (s *ebpfStream) printExit(thread *follow.Thread, record *streamTrapRecord) {
+	if slices.Contains(s.lastExits[:], record.Head.Process) {
+		return
+	}
+	s.lastExits[s.exits%len(s.lastExits)] = record.Head.Process
+	s.exits++
+	exit := &event.Exit{Event: s.trap(thread, record), Status: syscall.WaitStatus(record.Head.Detail)}
+	exit.TID = exit.PID
+	s.Sink.Exit(exit)
 }
 
 // tick reports a loss after which the target has gone quiet.
@@ -231,15 +226,13 @@ func (s *ebpfStream) decode(thread *follow.Thread, from *streamCall) *event.Call
 	}
 	c := &s.call
 	*c = event.Call{
-		Event: s.event(thread, from.EnteredAt, from.HasStack != 0), Signature: signature, Args: from.Args,
+		Event: s.event(thread, from.EnteredAt, from.HasStack != 0), Signature: signature.For(&from.Args), Args: from.Args,
 		Ret: from.Result, DurationNS: int64(from.Duration), Unfinished: from.Unfinished != 0, Inherited: from.Inherited != 0,
 	}
 	s.lastNS += c.DurationNS
-	for _, f := range c.Fetches {
-		if from.EarlyPieces>>f.Arg&1 != 0 {
-			c.Memory[f.Arg] = from.Early[:]
-		} else if from.Pieces>>f.Arg&1 != 0 {
-			c.Memory[f.Arg] = piecesOf(thread).memory[f.Arg]
+	for i := range c.Fetches {
+		if from.Pieces>>i&1 != 0 {
+			c.Memory[i] = piecesOf(thread).memory[i]
 		}
 	}
 	return c
@@ -287,9 +280,11 @@ func (s *ebpfStream) printPending(data []byte, end int64) {
 		if c.Unfinished, c.Ret, c.DurationNS = true, 0, max(0, end-began(data)); !s.Request.Keeps(c) {
 			continue
 		}
-		for _, f := range c.Fetches {
-			if c.Memory[f.Arg] == nil {
-				c.Memory[f.Arg] = fetch(c, f)
+		for i, f := range c.Fetches {
+			if f.Early && record.Entry.Taken>>i&1 != 0 {
+				c.Memory[i] = record.Entry.Bytes[i][:record.Entry.Sizes[i]]
+			} else if c.Memory[i] == nil {
+				c.Memory[i] = fetcher{c}.fetch(&f, unbounded)
 			}
 		}
 		for _, i := range c.FDs {

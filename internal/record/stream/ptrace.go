@@ -27,6 +27,9 @@ func StartPtrace(config Config) (Stream, error) {
 		s.resolver = config.Options.NewResolver()
 	}
 	hooks := tracer.Hooks{Begin: s.beginTask, Enter: s.enter, Exit: s.exit, Signal: s.signal}
+	if config.Request.Exits {
+		hooks.End = s.endTask
+	}
 	if config.Request.Faults {
 		hooks.Fault = s.fault
 	}
@@ -67,7 +70,18 @@ func (s *ptraceStream) beginTask(task *tracer.Task) {
 	s.begin.Do(func() {
 		s.Sink.Begin(time.Now(), func(id event.StackID) []profile.Frame { return s.resolver.Frames(stacks.ID(id)) })
 	})
-	task.Data = &event.Call{}
+	task.Data = &callUnderWay{}
+}
+
+type callUnderWay struct {
+	event.Call
+	rooms rooms
+}
+
+func (s *ptraceStream) endTask(task *tracer.Task) {
+	if task.IsLast() {
+		s.Sink.Exit(&event.Exit{Event: eventOf(task, task.NowNS(), stacks.Trace{}), Status: task.Status})
+	}
 }
 
 func eventOf(task *tracer.Task, timeNS int64, stack stacks.Trace) event.Event {
@@ -79,26 +93,25 @@ func (s *ptraceStream) enter(task *tracer.Task, c *tracer.Call) {
 	if c.Data == nil {
 		c.Data = s.Request.Signature(c.ABI, c.Name)
 	}
-	call := task.Data.(*event.Call)
+	underWay := task.Data.(*callUnderWay)
+	call := &underWay.Call
 	if call.Signature = c.Data.(*event.Signature); call.Signature == nil {
 		return
 	}
-	*call = event.Call{Event: eventOf(task, 0, task.Stack()), Signature: call.Signature, Args: c.Args}
+	*call = event.Call{Event: eventOf(task, 0, task.Stack()), Signature: call.For(&c.Args), Args: c.Args}
 	for _, i := range call.FDs {
 		call.Descriptors[i], _ = task.Descriptor(int(int32(c.Args[i])))
 	}
-	for _, f := range call.Fetches {
-		if f.Extent == event.Program && c.Launch {
-			path, _ := target.LookPath(s.Target.Command[0]) // it has just been run
-			call.Memory[f.Arg] = []byte(path)
-		} else if f.Early || f.Extent == event.Program {
-			call.Memory[f.Arg] = fetch(call, f)
-		}
+	fetcher{call}.atEntry(&underWay.rooms)
+	if c.Launch && len(call.Fetches) > 0 {
+		path, _ := target.LookPath(s.Target.Command[0]) // it has just been run
+		call.Memory[0] = []byte(path)
 	}
 }
 
 func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
-	call := task.Data.(*event.Call)
+	underWay := task.Data.(*callUnderWay)
+	call := &underWay.Call
 	if call.Signature == nil {
 		return
 	}
@@ -107,11 +120,7 @@ func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
 	if !s.Request.Keeps(call) {
 		return
 	}
-	for _, f := range call.Fetches {
-		if !f.Early && f.Extent != event.Program {
-			call.Memory[f.Arg] = fetch(call, f)
-		}
-	}
+	fetcher{call}.atExit(&underWay.rooms)
 	// A socket gets its endpoints within these calls.
 	if call.Name == "connect" || call.Name == "bind" || call.Name == "listen" {
 		if object, ok := task.Descriptor(int(int32(c.Args[0]))); ok {
@@ -128,7 +137,7 @@ func (s *ptraceStream) exit(task *tracer.Task, c *tracer.Call) {
 
 func (s *ptraceStream) signal(task *tracer.Task, signal tracer.Signal) {
 	if s.Request.Signals>>(signal.Number-1)&1 != 0 {
-		s.Sink.Signal(&event.Signal{Event: eventOf(task, signal.TimeNS, task.Stack()), Number: signal.Number, Code: signal.Code})
+		s.Sink.Signal(&event.Signal{Event: eventOf(task, signal.TimeNS, task.Stack()), Number: signal.Number, Info: signal.Info})
 	}
 }
 

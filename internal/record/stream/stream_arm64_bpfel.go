@@ -19,16 +19,14 @@ type streamCall struct {
 	EnteredAt   uint64
 	Duration    uint64
 	Result      int64
-	Early       [16]uint8
 	Nr          int32
 	Abi         uint8
 	Unfinished  uint8
 	Inherited   uint8
 	HasStack    uint8
 	Pieces      uint8
-	EarlyPieces uint8
 	Descriptors uint8
-	_           [5]byte
+	_           [6]byte
 }
 
 type streamCallRecord struct {
@@ -71,6 +69,7 @@ const (
 	streamOwnRecordRECORD_NAMED  streamOwnRecord = 18
 	streamOwnRecordRECORD_SIGNAL streamOwnRecord = 19
 	streamOwnRecordRECORD_FAULT  streamOwnRecord = 20
+	streamOwnRecordRECORD_EXIT   streamOwnRecord = 21
 )
 
 type streamPendingRecord struct {
@@ -85,7 +84,14 @@ type streamPendingRecord struct {
 		Detail  uint32
 		Name    [16]uint8
 	}
-	Call      streamCall
+	Call  streamCall
+	Entry struct {
+		_     structs.HostLayout
+		Bytes [8][128]uint8
+		Sizes [8]uint32
+		Taken uint32
+	}
+	_         [4]byte
 	Registers [34]uint64
 	Compat    uint32
 	_         [4]byte
@@ -103,26 +109,39 @@ type streamPieceRecord struct {
 		Detail  uint32
 		Name    [16]uint8
 	}
-	Size uint64
+	Size      uint32
+	Continues uint32
 }
 
 type streamPlan struct {
 	_              structs.HostLayout
-	Selected       uint8
 	ReturnsFd      uint8
 	ClosesFd       uint8
 	OnlyDescriptor uint8
+	ReadsAtEntry   uint8
 	Fds            [2]uint8
-	EarlyArg       uint8
+	CommandArg     uint8
 	Unused         uint8
-	Fetches        [3]struct {
-		_      structs.HostLayout
-		Arg    uint8
-		Extent uint8
-		Output uint8
-		Early  uint8
-		Size   uint32
+	CommandMask    uint32
+	Fetches        [8]struct {
+		_       structs.HostLayout
+		Extent  uint8
+		Output  uint8
+		Early   uint8
+		Unit    uint8
+		Address streamSource
+		Count   streamSource
+		Limit   streamSource
+		Room    streamSource
+		Size    uint32
 	}
+}
+
+type streamSource struct {
+	_       structs.HostLayout
+	Reg     uint8
+	Offsets [2]uint8
+	Widths  [2]uint8
 }
 
 type streamTrapRecord struct {
@@ -140,14 +159,16 @@ type streamTrapRecord struct {
 	LostBefore uint64
 	Time       uint64
 	Address    uint64
-	Code       int32
 	HasStack   uint32
+	HasInfo    uint32
+	Info       [48]uint8
 }
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	streamMapCommands                 = "commands"
 	streamMapCopiedFiles              = "copied_files"
 	streamMapProcesses                = "processes"
 	streamMapRecords                  = "records"
@@ -188,6 +209,7 @@ const (
 	streamVarExportedPythonFrame      = "exported_python_frame"
 	streamVarExportedRecordHead       = "exported_record_head"
 	streamVarExportedRecordKind       = "exported_record_kind"
+	streamVarExportedSource           = "exported_source"
 	streamVarExportedStackRecord      = "exported_stack_record"
 	streamVarExportedTrapRecord       = "exported_trap_record"
 	streamVarFrozen                   = "frozen"
@@ -206,11 +228,13 @@ const (
 	streamVarOwnThread                = "own_thread"
 	streamVarPageBytes                = "page_bytes"
 	streamVarPending                  = "pending"
+	streamVarPlanNumbers              = "plan_numbers"
 	streamVarPlans                    = "plans"
 	streamVarShownSignals             = "shown_signals"
 	streamVarSlowerThanNs             = "slower_than_ns"
 	streamVarTargetCgroup             = "target_cgroup"
 	streamVarTargetPid                = "target_pid"
+	streamVarWithExits                = "with_exits"
 	streamVarWithStacks               = "with_stacks"
 	streamVarYoungSince               = "young_since"
 )
@@ -274,6 +298,7 @@ type streamProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamMapSpecs struct {
+	Commands    *ebpf.MapSpec `ebpf:"commands"`
 	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
 	Processes   *ebpf.MapSpec `ebpf:"processes"`
 	Records     *ebpf.MapSpec `ebpf:"records"`
@@ -309,6 +334,7 @@ type streamVariableSpecs struct {
 	ExportedPythonFrame      *ebpf.VariableSpec `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.VariableSpec `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.VariableSpec `ebpf:"exported_record_kind"`
+	ExportedSource           *ebpf.VariableSpec `ebpf:"exported_source"`
 	ExportedStackRecord      *ebpf.VariableSpec `ebpf:"exported_stack_record"`
 	ExportedTrapRecord       *ebpf.VariableSpec `ebpf:"exported_trap_record"`
 	Frozen                   *ebpf.VariableSpec `ebpf:"frozen"`
@@ -327,11 +353,13 @@ type streamVariableSpecs struct {
 	OwnThread                *ebpf.VariableSpec `ebpf:"own_thread"`
 	PageBytes                *ebpf.VariableSpec `ebpf:"page_bytes"`
 	Pending                  *ebpf.VariableSpec `ebpf:"pending"`
+	PlanNumbers              *ebpf.VariableSpec `ebpf:"plan_numbers"`
 	Plans                    *ebpf.VariableSpec `ebpf:"plans"`
 	ShownSignals             *ebpf.VariableSpec `ebpf:"shown_signals"`
 	SlowerThanNs             *ebpf.VariableSpec `ebpf:"slower_than_ns"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	WithExits                *ebpf.VariableSpec `ebpf:"with_exits"`
 	WithStacks               *ebpf.VariableSpec `ebpf:"with_stacks"`
 	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
@@ -356,6 +384,7 @@ func (o *streamObjects) Close() error {
 //
 // It can be passed to loadStreamObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamMaps struct {
+	Commands    *ebpf.Map `ebpf:"commands"`
 	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
 	Processes   *ebpf.Map `ebpf:"processes"`
 	Records     *ebpf.Map `ebpf:"records"`
@@ -366,6 +395,7 @@ type streamMaps struct {
 
 func (m *streamMaps) Close() error {
 	return _StreamClose(
+		m.Commands,
 		m.CopiedFiles,
 		m.Processes,
 		m.Records,
@@ -402,6 +432,7 @@ type streamVariables struct {
 	ExportedPythonFrame      *ebpf.Variable `ebpf:"exported_python_frame"`
 	ExportedRecordHead       *ebpf.Variable `ebpf:"exported_record_head"`
 	ExportedRecordKind       *ebpf.Variable `ebpf:"exported_record_kind"`
+	ExportedSource           *ebpf.Variable `ebpf:"exported_source"`
 	ExportedStackRecord      *ebpf.Variable `ebpf:"exported_stack_record"`
 	ExportedTrapRecord       *ebpf.Variable `ebpf:"exported_trap_record"`
 	Frozen                   *ebpf.Variable `ebpf:"frozen"`
@@ -420,11 +451,13 @@ type streamVariables struct {
 	OwnThread                *ebpf.Variable `ebpf:"own_thread"`
 	PageBytes                *ebpf.Variable `ebpf:"page_bytes"`
 	Pending                  *ebpf.Variable `ebpf:"pending"`
+	PlanNumbers              *ebpf.Variable `ebpf:"plan_numbers"`
 	Plans                    *ebpf.Variable `ebpf:"plans"`
 	ShownSignals             *ebpf.Variable `ebpf:"shown_signals"`
 	SlowerThanNs             *ebpf.Variable `ebpf:"slower_than_ns"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	WithExits                *ebpf.Variable `ebpf:"with_exits"`
 	WithStacks               *ebpf.Variable `ebpf:"with_stacks"`
 	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }

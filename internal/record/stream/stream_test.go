@@ -114,7 +114,7 @@ openat(AT_FDCWD, "a \"b\"\n\x1b[31m\xff", O_RDWR|O_CREAT, 0600) = 3<DIR/a \"b\"\
 close(3<DIR/a \"b\"\n\x1b[31m\xff>) = 0
 openat(AT_FDCWD, "app.conf", O_RDWR|O_CREAT|O_TRUNC, 0600) = 3<DIR/app.conf>
 write(3<DIR/app.conf>, "secret"..., 9) = 9
-writev(3<DIR/app.conf>, "ab"..., 2) = 4
+writev(3<DIR/app.conf>, [{"ab", 2}, {"cd", 2}], 2) = 4
 pread64(3<DIR/app.conf>, "1\nabcd", 100, 7) = 6
 fstat(3<DIR/app.conf>, {mode=S_IFREG|0600, size=13}) = 0
 dup3(3<DIR/app.conf>, 11, O_CLOEXEC) = 11<DIR/app.conf>
@@ -138,16 +138,16 @@ func TestNetworkCallsAreDecoded(t *testing.T) {
 			}
 		}
 		r.expect(lines, `
-socket(AF_INET, SOCK_STREAM|SOCK_CLOEXEC, 0) = 3<tcp:socket:[#>
-socket(AF_INET, SOCK_STREAM, 0) = 4<tcp:socket:[#>
+socket(AF_INET, SOCK_STREAM|SOCK_CLOEXEC, IPPROTO_IP) = 3<tcp:socket:[#>
+socket(AF_INET, SOCK_STREAM, IPPROTO_IP) = 4<tcp:socket:[#>
 bind(3<tcp:127.0.0.1#>, {AF_INET 127.0.0.1:0}, 16) = 0
 listen(3<tcp:127.0.0.1#>, 1) = 0
-getsockname(3<tcp:127.0.0.1#>, {AF_INET 127.0.0.1#}, #) = 0
+getsockname(3<tcp:127.0.0.1#>, {AF_INET 127.0.0.1#}, [16]) = 0
 setsockopt(4<tcp:socket:[#>, SOL_TCP, TCP_NODELAY, [1], 4) = 0
 connect(4<tcp:127.0.0.1#->127.0.0.1#>, {AF_INET 127.0.0.1#}, 16) = 0
-accept4(3<tcp:127.0.0.1#>, {AF_INET 127.0.0.1#}, #, SOCK_CLOEXEC) = 5<tcp:127.0.0.1#->127.0.0.1#>
+accept4(3<tcp:127.0.0.1#>, {AF_INET 127.0.0.1#}, [16], SOCK_CLOEXEC) = 5<tcp:127.0.0.1#->127.0.0.1#>
 sendto(4<tcp:127.0.0.1#->127.0.0.1#>, "ping", 4, MSG_NOSIGNAL, NULL, 0) = 4
-recvmsg(5<tcp:127.0.0.1#->127.0.0.1#>, "ping", MSG_PEEK) = 4
+recvmsg(5<tcp:127.0.0.1#->127.0.0.1#>, {iov=[{"ping", 100}], iovlen=1}, MSG_PEEK) = 4
 socket(AF_UNIX, SOCK_STREAM, 0) = 6<unix:socket:[#>
 connect(6<unix:socket:[#>, {AF_UNIX "no.sock"}, 110) = -1 ENOENT (no such file or directory)`)
 	})
@@ -158,8 +158,9 @@ func TestProcessCallsAreDecoded(t *testing.T) {
 		lines := r.marked("process")
 		slices.Sort(lines) // the child runs beside its parent
 		r.expect(lines, `
-clone(SIGCHLD, NULL, NULL, NULL, NULL) = PID
-execve("/no/such", NULL) = -1 ENOENT (no such file or directory)
++++ exited with 3 +++
+clone(SIGCHLD, stack=NULL) = PID
+execve("/no/such", ["such", "", "-x"]) = -1 ENOENT (no such file or directory)
 exit_group(3) = ?
 madvise(#, 4096, MADV_DONTNEED) = 0
 mmap(NULL, 4096, PROT_READ|PROT_WRITE, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0) = #
@@ -167,7 +168,7 @@ rt_sigprocmask(SIG_BLOCK, [SIGUSR2 SIGTERM], NULL, 8) = 0
 syscall_9999(0x1, 0x2, 0x3, 0x4, 0x5, 0x6) = -1 ENOSYS (function not implemented)
 wait4(-1, [exited 3], 0, NULL) = PID`)
 
-		events, _ := r.trace("none", "-e", "execve")
+		events, _ := r.trace("none", "-qq", "-e", "execve")
 		program := testenv.C(r, source)
 		r.expect(steady(events), fmt.Sprintf(`execve(%q, [%[1]q, "none", "DIR"]) = 0`, program))
 	})
@@ -181,13 +182,16 @@ type event struct {
 	Args, Paths                          []string
 	Result                               *int64
 	Unfinished                           bool
+	Signal, Data                         string
+	Status, Calls, Errors                int
+	SenderPID                            int `json:"sender_pid"`
 }
 
 func parse(t testing.TB, lines string) (events []event) {
 	t.Helper()
 	for line := range strings.Lines(lines) {
 		var e event
-		if err := json.Unmarshal([]byte(line), &e); err != nil || e.Name == "" || e.Kind != "lost" && (e.PID == 0 || e.TID == 0) {
+		if err := json.Unmarshal([]byte(line), &e); err != nil || e.Name == "" || e.Kind != "lost" && e.Kind != "summary" && (e.PID == 0 || e.TID == 0) {
 			t.Fatalf("%q is no event: %v", line, err)
 		}
 		events = append(events, e)
@@ -220,7 +224,7 @@ func TestFilters(t *testing.T) {
 			{"network", "-e trace=%network,!/sock", "bind listen connect accept4 sendto recvmsg connect"},
 			{"network", "--path no.sock", "connect"},
 			{"process", "-e 9999", "syscall_9999"},
-			{"traps", "-e trace=none --signals", "SIGUSR1 SIGUSR2"},
+			{"traps", "-e trace=none --signals", "SIGUSR1 SIGUSR2 exited"},
 			{"traps", "-e trace=none -e signal=!usr1", "SIGUSR2"},
 		} {
 			if got := names(r.events(c.fixture, strings.Fields(c.flags)...)); got != c.want {
@@ -346,19 +350,23 @@ func TestFullDiskEndsTheTrace(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	for flags, want := range map[string]string{
-		"-e trace=opnat":    "did you mean openat",
-		"-e trace=%nets":    "%network",
-		"-e trace=":         "empty",
-		"-e inject=read":    "trace=, signal= or status=",
-		"-e signal=SIGTREM": "SIGTERM",
-		"-e trace=/(":       "regexp",
-		"-s -1":             "0 or more",
-		"-z -Z":             "--failed or --successful",
-		"-o /no/such/file":  "no such file",
-		"-p 1 -p 2":         "given already",
-		"-o |cat":           "pipe from -o -",
-		"-e %%stat,opnat":   "did you mean openat",
-		"-p 1":              "one target",
+		"-e trace=opnat":       "did you mean openat",
+		"-e trace=%nets":       "%network",
+		"-e trace=":            "empty",
+		"-e inject=read":       "injects nothing",
+		"--inject=read":        "does not have this flag",
+		"-i":                   "--stacks",
+		"-e nonsense=1":        "trace=, signal=",
+		"-e write=stdout":      "no descriptor",
+		"-c --format perfetto": "leave out one",
+		"-e signal=SIGTREM":    "SIGTERM",
+		"-e trace=/(":          "regexp",
+		"-s -1":                "0 or more",
+		"-z -Z":                "--failed or --successful",
+		"-o /no/such/file":     "no such file",
+		"-o |cat":              "pipe from -o -",
+		"-e %%stat,opnat":      "did you mean openat",
+		"-p 1":                 "one target",
 	} {
 		args := slices.Concat([]string{"trace"}, strings.Fields(flags), []string{"--", testenv.Ringtoll(t)})
 		if result := testenv.Run(t, exec.Command(testenv.Ringtoll(t), args...)); result.Status != 125 || !strings.Contains(result.Stderr, want) {

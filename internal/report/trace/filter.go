@@ -3,19 +3,15 @@ package trace
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ringtoll/ringtoll/internal/base/glob"
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
-	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
@@ -28,10 +24,21 @@ type Filter struct {
 
 	// Signals has bit N-1 set for each signal N to show.
 	Signals uint64
+	Exits   bool
 	Faults  bool
 	Stacks  bool
 	// BufferBytes is how much of each buffer to show.
 	BufferBytes int
+	// Hex is 1 to show in hexadecimal the strings that are not ASCII text, and 2 for all.
+	Hex int
+	// CountOnly says that calls are only counted, so that their arguments do not matter.
+	CountOnly bool
+	dumps     dumps
+	// choseSignals says that an expression has set Signals.
+	choseSignals bool
+	// directory is where relative Paths start, with a final slash, and files are those of them that are no glob, made absolute.
+	directory string
+	files     []string
 
 	// calls is nil until an expression names some.
 	calls *set
@@ -78,7 +85,7 @@ func (s *set) apply(list string, expand func(item string) ([]string, error)) (*s
 	return s, nil
 }
 
-// Add applies what follows -e: trace=SET, signal=SET, status=failed, or a bare SET of calls.
+// Add applies what follows -e: trace=SET, signal=SET, status=failed, read=SET, write=SET, or a bare SET of calls.
 func (f *Filter) Add(expression string) (err error) {
 	qualifier, list, found := strings.Cut(expression, "=")
 	if !found {
@@ -88,17 +95,41 @@ func (f *Filter) Add(expression string) (err error) {
 	case "trace", "t":
 		f.calls, err = f.calls.apply(list, expandCalls)
 	case "signal", "signals", "s":
-		err = f.addSignals(list)
+		f.choseSignals, err = true, f.addSignals(list)
 	case "status":
 		err = f.addStatus(list)
+	case "read", "reads", "r":
+		f.dumps.read, err = f.dumps.read.apply(list, expandDescriptor)
+	case "write", "writes", "w":
+		f.dumps.written, err = f.dumps.written.apply(list, expandDescriptor)
+	case "inject", "fault":
+		err = errors.New("ringtoll never changes what a program does, so it injects nothing; `seccomp exec` can make a call fail")
+	case "abbrev", "verbose", "raw", "decode-fds", "decode-pids", "quiet", "kvm":
+		err = errors.New("ringtoll has one way to show each call; leave this out")
 	default:
-		err = errors.New("use trace=, signal= or status=")
+		err = errors.New("use trace=, signal=, status=, read= or write=")
 	}
 	if err != nil {
 		return fmt.Errorf("-e %s: %w", expression, err)
 	}
 	return nil
 }
+
+func expandDescriptor(item string) ([]string, error) {
+	fd, err := strconv.ParseUint(item, 10, 31)
+	if err != nil {
+		return nil, fmt.Errorf("%s is no descriptor; give numbers such as 3,5, or all", item)
+	}
+	return []string{strconv.FormatUint(fd, 10)}, nil
+}
+
+// ChoosesCalls reports whether some calls are left out.
+func (f *Filter) ChoosesCalls() bool {
+	return f.calls != nil || f.Failed || f.Successful || f.SlowerThan > 0 || len(f.Paths) > 0
+}
+
+// ChoosesSignals reports whether an expression says which signals to show.
+func (f *Filter) ChoosesSignals() bool { return f.choseSignals }
 
 func (f *Filter) addStatus(word string) error {
 	switch strings.ToLower(word) {
@@ -208,7 +239,7 @@ func expandCalls(item string) ([]string, error) {
 func (f *Filter) Request() event.Request {
 	request := event.Request{
 		Signature: f.signature, Unnamed: f.selectsUnnamed(), Failed: f.Failed, Successful: f.Successful, SlowerThan: f.SlowerThan,
-		Signals: f.Signals, Faults: f.Faults, Stacks: f.Stacks,
+		Signals: f.Signals, Exits: f.Exits, Faults: f.Faults, Stacks: f.Stacks,
 	}
 	if len(f.Paths) > 0 {
 		request.KeepsPaths = f.keepsPaths
@@ -221,11 +252,23 @@ func (f *Filter) signature(convention abi.ABI, name string) *event.Signature {
 	if f.calls != nil && !f.calls.has(name) {
 		return nil
 	}
-	s := newSignature(convention, name, f.BufferBytes)
+	if f.CountOnly && len(f.Paths) == 0 {
+		return &event.Signature{ABI: convention, Name: name}
+	}
+	s := newSignature(convention, name, f.style(convention, name))
 	if len(f.Paths) > 0 && len(s.FDs) == 0 && !s.ReturnsFD && !s.HasPath {
 		return nil
 	}
 	return s
+}
+
+func (f *Filter) style(convention abi.ABI, name string) style {
+	shown := min(f.BufferBytes, event.MaxBufferBytes)
+	declared, _ := abi.SignatureOf(convention, name)
+	if declared.Result == "read" && f.dumps.read != nil || declared.Result == "written" && f.dumps.written != nil {
+		return style{shownBytes: shown, fetchedBytes: event.MaxBufferBytes, hex: f.Hex}
+	}
+	return style{shownBytes: shown, fetchedBytes: shown, hex: f.Hex}
 }
 
 // selectsUnnamed reports whether a number that has no name could be shown.
@@ -242,52 +285,4 @@ func (f *Filter) selectsUnnamed() bool {
 		}
 	}
 	return false
-}
-
-// keepsPaths judges a call by its paths and descriptors.
-func (f *Filter) keepsPaths(c *event.Call) bool {
-	for name := range namesOf(c) {
-		if f.matches(name) {
-			return true
-		}
-	}
-	return false
-}
-
-// matches tries a pattern without a slash on the last component too, and any on each end of a socket.
-func (f *Filter) matches(name string) bool {
-	local, remote, connected := strings.Cut(name, "->")
-	return slices.ContainsFunc(f.Paths, func(pattern string) bool {
-		return glob.Match(pattern, name) || !strings.Contains(pattern, "/") && glob.Match(pattern, path.Base(name)) ||
-			connected && (glob.Match(pattern, local) || glob.Match(pattern, remote))
-	})
-}
-
-// namesOf yields what a call acted on: its paths, joined to their directories where those are
-// known, its addresses, and its descriptors.
-func namesOf(c *event.Call) iter.Seq[string] {
-	return func(yield func(string) bool) { yieldNames(c, yield) }
-}
-
-func yieldNames(c *event.Call, yield func(string) bool) {
-	for i, p := range decoderOf(c).params {
-		name := c.Descriptors[i].Name
-		switch {
-		case p.names && p.fetch.Extent == event.NextArgument:
-			name = socketAddress(c.Memory[i])
-		case p.names:
-			name = string(c.Memory[i])
-			if i > 0 && name != "" && name[0] != '/' && c.Descriptors[i-1].Kind == descriptor.File {
-				name = path.Join(c.Descriptors[i-1].Name, name)
-			}
-		case p == params["dirfd"] && len(c.Memory[i+1]) > 0:
-			continue // it is only where the path starts
-		}
-		if name != "" && !yield(name) {
-			return
-		}
-	}
-	if name := c.Descriptors[event.Result].Name; name != "" {
-		yield(name)
-	}
 }

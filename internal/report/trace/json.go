@@ -1,6 +1,8 @@
 package trace
 
 import (
+	"encoding/hex"
+	"strconv"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
@@ -10,6 +12,7 @@ import (
 
 type jsonFormat struct {
 	clock    *clock
+	dumps    dumps
 	argument []byte
 }
 
@@ -25,13 +28,16 @@ func (j *jsonFormat) head(b []byte, kind profile.Kind, name string, e *event.Eve
 }
 
 func (j *jsonFormat) call(b []byte, c *event.Call) []byte {
-	b = j.head(b, profile.KindSyscall, c.Name, &c.Event, c.DurationNS)
+	return j.callDetails(j.head(b, profile.KindSyscall, c.Name, &c.Event, c.DurationNS), c)
+}
+
+func (j *jsonFormat) callDetails(b []byte, c *event.Call) []byte {
 	if c.ABI != abi.Native {
 		b = appendJSONString(append(b, `,"abi":`...), c.ABI.String())
 	}
 	b = append(b, `,"args":[`...)
-	for i, p := range decoderOf(c).params {
-		if j.argument = p.show(j.argument[:0], c, i); len(j.argument) > 0 {
+	for _, show := range decoderOf(c).params {
+		if j.argument = show(j.argument[:0], c); len(j.argument) > 0 {
 			b = appendJSONString(separated(b), j.argument)
 		}
 	}
@@ -53,7 +59,12 @@ func (j *jsonFormat) call(b []byte, c *event.Call) []byte {
 	case !c.Succeeded():
 		b = appendJSONString(append(b, `-1,"error":`...), abi.ErrnoName(int(-c.Ret)))
 	default:
-		b = appendInt(b, c.Ret)
+		if b = appendInt(b, c.Ret); decoderOf(c).showResult != nil && decoderOf(c).result != "address" {
+			b = append(decoderOf(c).showResult(append(b, `,"meaning":"`...), uint64(c.Ret)), '"')
+		}
+	}
+	if data := j.dumps.of(c); len(data) > 0 {
+		b = append(hex.AppendEncode(append(b, `,"data":"`...), data), '"')
 	}
 	if c.Inherited {
 		b = append(b, `,"began_earlier":true`...)
@@ -70,16 +81,51 @@ func separated(b []byte) []byte {
 }
 
 func (j *jsonFormat) signal(b []byte, s *event.Signal) []byte {
-	b = j.head(b, profile.KindSignal, abi.SignalName(s.Number), &s.Event, 0)
-	if cause := abi.SignalCause(s.Number, s.Code); cause != "" {
+	return appendSignalFields(j.head(b, profile.KindSignal, abi.SignalName(s.Number), &s.Event, 0), s)
+}
+
+func appendSignalFields(b []byte, s *event.Signal) []byte {
+	info, known := infoOf(s)
+	if !known {
+		return b
+	}
+	if cause := abi.SignalCause(s.Number, info.code); cause != "" {
 		b = appendJSONString(append(b, `,"cause":`...), cause)
+	}
+	if b = append(info.appendCode(append(b, `,"code":"`...)), '"'); info.hasSender {
+		b = appendUnsigned(append(appendInt(append(b, `,"sender_pid":`...), info.pid), `,"sender_uid":`...), uint64(uint32(info.uid)))
+	}
+	if info.isAddress {
+		b = appendAddressField(b, info.address)
 	}
 	return b
 }
 
+func appendAddressField(b []byte, address uint64) []byte {
+	return append(appendHex(append(b, `,"address":"`...), address), '"')
+}
+
+func exitName(e *event.Exit) string {
+	if e.Status.Signaled() {
+		return "killed"
+	}
+	return "exited"
+}
+
+func (j *jsonFormat) exit(b []byte, e *event.Exit) []byte {
+	return appendExitFields(j.head(b, "exit", exitName(e), &e.Event, 0), e)
+}
+
+func appendExitFields(b []byte, e *event.Exit) []byte {
+	if !e.Status.Signaled() {
+		return appendInt(append(b, `,"status":`...), e.Status.ExitStatus())
+	}
+	b = appendJSONString(append(b, `,"signal":`...), abi.SignalName(int(e.Status.Signal())))
+	return strconv.AppendBool(append(b, `,"core_dumped":`...), e.Status.CoreDump())
+}
+
 func (j *jsonFormat) fault(b []byte, f *event.Fault) []byte {
-	b = j.head(b, profile.KindFault, faultName(f), &f.Event, 0)
-	return append(appendHex(append(b, `,"address":"`...), f.Address), '"')
+	return appendAddressField(j.head(b, profile.KindFault, faultName(f), &f.Event, 0), f.Address)
 }
 
 func (j *jsonFormat) lost(b []byte, timeNS, count int64) []byte {
@@ -104,4 +150,4 @@ func (*jsonFormat) stack(frames []profile.Frame) (b []byte) {
 	return append(b, ']')
 }
 
-func (*jsonFormat) end(b []byte) []byte { return append(b, '}', '\n') }
+func (*jsonFormat) end(b []byte, _ *event.Call) []byte { return append(b, '}', '\n') }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"syscall"
@@ -12,10 +13,44 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile/event"
 )
 
-type textFormat struct{ clock *clock }
+type textFormat struct {
+	clock *clock
+	dumps dumps
+	times Times
+	// lastNS has when each thread's last event began.
+	lastNS map[int]int64
+}
+
+// Times says how a line tells when its event began.
+type Times int
+
+// The ways to tell the time.
+const (
+	TimeOfDay     Times = iota
+	SinceEpoch          // in seconds
+	SincePrevious       // in seconds since the thread's previous line
+)
+
+func (t textFormat) time(b []byte, e *event.Event) []byte {
+	switch t.times {
+	case SinceEpoch:
+		return appendSeconds(b, t.clock.startedNS+e.TimeNS)
+	case SincePrevious:
+		last, seen := t.lastNS[e.TID]
+		if remember(t.lastNS, e.TID, e.TimeNS); !seen {
+			last = e.TimeNS
+		}
+		return appendSeconds(append(b, '+'), max(0, e.TimeNS-last))
+	}
+	return t.clock.append(b, e.TimeNS, time.TimeOnly, time.Local)
+}
+
+func appendSeconds(b []byte, ns int64) []byte {
+	return appendPadded(append(appendInt(b, ns/1e9), '.'), ns%1e9/1e3, 6)
+}
 
 func (t textFormat) head(b []byte, e *event.Event) []byte {
-	b = append(t.clock.append(b, e.TimeNS, time.TimeOnly, time.Local), ' ')
+	b = append(t.time(b, e), ' ')
 	b = append(appendEscaped(b, e.Thread), '[')
 	if e.TID != e.PID {
 		b = append(appendInt(b, e.PID), '/')
@@ -29,13 +64,13 @@ func (t textFormat) call(b []byte, c *event.Call) []byte {
 		b = append(append(b, '@'), c.ABI.String()...)
 	}
 	b = append(b, '(')
-	for i, p := range decoderOf(c).params {
+	for i, show := range decoderOf(c).params {
 		before := len(b)
 		if i > 0 {
 			b = append(b, ", "...)
 		}
 		start := len(b)
-		if b = p.show(b, c, i); len(b) == start {
+		if b = show(b, c); len(b) == start {
 			b = b[:before]
 		}
 	}
@@ -64,18 +99,34 @@ func appendResult(b []byte, c *event.Call) []byte {
 		return append(append(append(b, " ("...), syscall.Errno(-c.Ret).Error()...), ')')
 	case c.ReturnsFD:
 		return appendDescriptor(b, int32(c.Ret), c.Descriptors[event.Result])
-	case decoderOf(c).result == "address":
-		return appendHex(b, uint64(c.Ret))
+	case decoderOf(c).result == "address" || decoderOf(c).result == "mode":
+		return decoderOf(c).showResult(b, uint64(c.Ret))
+	case decoderOf(c).showResult != nil:
+		number := appendInt(b, c.Ret)
+		if b = decoderOf(c).showResult(append(number, " ("...), uint64(c.Ret)); bytes.HasSuffix(b, []byte("(0")) {
+			return b[:len(number)]
+		}
+		return append(b, ')')
 	}
 	return appendInt(b, c.Ret)
 }
 
 func (t textFormat) signal(b []byte, s *event.Signal) []byte {
 	b = append(append(t.head(b, &s.Event), "--- "...), abi.SignalName(s.Number)...)
-	if cause := abi.SignalCause(s.Number, s.Code); cause != "" {
-		b = append(append(b, ": "...), cause...)
+	if info, known := infoOf(s); known {
+		if cause := abi.SignalCause(s.Number, info.code); cause != "" {
+			b = append(append(b, ": "...), cause...)
+		}
+		b = append(info.appendDetails(append(b, " {"...)), '}')
 	}
 	return append(b, " ---"...)
+}
+
+func (t textFormat) exit(b []byte, e *event.Exit) []byte {
+	if b = append(t.head(b, &e.Event), "+++ "...); e.Status.Signaled() {
+		return append(appendDeath(b, e.Status), " +++"...)
+	}
+	return append(appendInt(append(b, "exited with "...), e.Status.ExitStatus()), " +++"...)
 }
 
 func faultName(f *event.Fault) string {
@@ -91,7 +142,7 @@ func (t textFormat) fault(b []byte, f *event.Fault) []byte {
 }
 
 func (t textFormat) lost(b []byte, timeNS, count int64) []byte {
-	b = append(t.clock.append(b, timeNS, time.TimeOnly, time.Local), " --- lost "...)
+	b = append(t.time(b, &event.Event{TimeNS: timeNS}), " --- lost "...)
 	return append(append(b, units.Plural(count, "event")...), " ---"...)
 }
 
@@ -116,4 +167,9 @@ func callersOf(frames []profile.Frame) []profile.Frame {
 	return slices.DeleteFunc(slices.Clone(outer), func(f profile.Frame) bool { return f.Origin != outer[0].Origin })
 }
 
-func (textFormat) end(b []byte) []byte { return append(b, '\n') }
+func (t textFormat) end(b []byte, c *event.Call) []byte {
+	if c != nil {
+		b = appendDump(b, t.dumps.of(c), c.Ret)
+	}
+	return append(b, '\n')
+}

@@ -3,6 +3,8 @@ package trace
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -16,21 +18,43 @@ import (
 
 // Real calls are decoded in record/stream.
 
+// withCommands returns a call's signature, and those of its commands.
+func withCommands(convention abi.ABI, name string) []*event.Signature {
+	s := newSignature(convention, name, style{shownBytes: 8, fetchedBytes: 16})
+	return append([]*event.Signature{s}, slices.Collect(maps.Values(s.Commands))...)
+}
+
 func TestDeclarationsFitTheirLimits(t *testing.T) {
 	known := callNames()
 	for _, name := range abi.Declared() {
-		entry, _ := abi.SignatureOf(abi.X86_64, name)
 		if !slices.Contains(known, name) {
 			t.Errorf("%s is no syscall", name)
 		}
-		for _, p := range entry.Params {
-			if params[p.Type] == nil {
-				t.Fatalf("%s: no parameter is called %s", name, p.Type)
+		for convention := abi.X86_64; convention <= abi.ARM; convention++ {
+			if _, exists := abi.Number(convention, name); exists {
+				checkLimits(t, convention, name)
 			}
 		}
-		s := newSignature(abi.Native, name, 1)
-		if len(entry.Params) > 6 || len(s.FDs) > event.MaxDescriptors || len(s.Fetches) > event.MaxFetches {
-			t.Errorf("%s has too many arguments, descriptors or fetches", name)
+	}
+}
+
+func checkLimits(t *testing.T, convention abi.ABI, name string) {
+	declared, _ := abi.SignatureOf(convention, name)
+	all := withCommands(convention, name)
+	if len(all) != 1+len(declared.Commands) {
+		t.Errorf("%s has a command that is no constant", name)
+	}
+	if slices.ContainsFunc(declared.Params, func(p abi.Param) bool { return p.Arg > 5 || p.Paired && p.Arg == 5 }) {
+		t.Errorf("%s has too many arguments on %s", name, convention)
+	}
+	for i, s := range all {
+		if len(s.FDs) > event.MaxDescriptors || len(s.Fetches) > event.MaxFetches {
+			t.Errorf("%s has too many descriptors or fetches", name)
+		}
+		for _, f := range s.Fetches {
+			if f.Size == 0 || f.Unit > math.MaxUint8 || f.Early && f.Size > event.MaxEarlyBytes || i > 0 && (f.Early || f.Room != event.Source{}) {
+				t.Errorf("%s on %s: the eBPF program cannot make the fetch %+v", name, convention, f)
+			}
 		}
 	}
 }
@@ -70,9 +94,9 @@ func TestExpressions(t *testing.T) {
 }
 
 func TestPathsMatchAsUsersMeanThem(t *testing.T) {
-	open := &event.Call{Signature: newSignature(abi.Native, "openat", 0)}
-	open.Descriptors[0], open.Memory[1] = descriptor.Object{Kind: descriptor.File, Name: "/etc"}, []byte("app/main.conf")
-	send := &event.Call{Signature: newSignature(abi.Native, "write", 0)}
+	open := &event.Call{Signature: newSignature(abi.Native, "openat", style{})}
+	open.Descriptors[0], open.Memory[0] = descriptor.Object{Kind: descriptor.File, Name: "/etc"}, []byte("app/main.conf")
+	send := &event.Call{Signature: newSignature(abi.Native, "write", style{})}
 	send.Descriptors[0] = descriptor.Object{Kind: descriptor.TCP, Name: "10.0.0.1:80->10.0.0.2:4000"}
 	for _, c := range []struct {
 		call    *event.Call
@@ -115,17 +139,26 @@ func FuzzCallsStayText(f *testing.F) {
 	f.Add(bytes.Repeat([]byte{0xff}, 200), ^uint64(0), int64(1))
 	f.Add([]byte{}, uint64(0), int64(-512))
 	f.Add([]byte("\x0a\x00short"), uint64(9), int64(0))
-	calls := abi.Declared()
+	f.Add(bytes.Repeat([]byte{20, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}, 16), uint64(1), int64(3))
+	var calls []*event.Signature
+	for _, name := range abi.Declared() {
+		if calls = append(calls, withCommands(abi.Native, name)...); slices.Contains(abi.Names(abi.I386), name) {
+			calls = append(calls, withCommands(abi.I386, name)...)
+		}
+	}
 	f.Fuzz(func(t *testing.T, memory []byte, arg uint64, ret int64) {
 		for _, asJSON := range []bool{false, true} {
 			var out bytes.Buffer
-			printer := NewPrinter(&out, asJSON)
+			printer := NewPrinter(&out, &Filter{}, Output{Format: map[bool]string{true: "json"}[asJSON]})
 			printer.Begin(time.Unix(1e9, 0), nil)
 			memory = memory[:min(len(memory), 300)]
-			for _, name := range calls {
-				c := &event.Call{Event: event.Event{Thread: string(memory)}, Signature: newSignature(abi.Native, name, 8), Ret: ret}
+			for _, signature := range calls {
+				c := &event.Call{Event: event.Event{Thread: string(memory)}, Signature: signature, Ret: ret}
 				for i := range c.Args {
-					c.Args[i], c.Memory[i], c.Descriptors[i].Name = arg, memory, string(memory)
+					c.Args[i], c.Descriptors[i].Name = arg, string(memory)
+				}
+				for i, f := range c.Fetches {
+					c.Memory[i] = memory[:min(len(memory), f.Size)]
 				}
 				printer.Call(c)
 			}
@@ -146,9 +179,9 @@ func FuzzCallsStayText(f *testing.F) {
 }
 
 func BenchmarkPrintWrite(b *testing.B) {
-	c := &event.Call{Event: event.Event{PID: 1234, TID: 1235, Thread: "server"}, Signature: newSignature(abi.Native, "write", 0), Ret: 1, DurationNS: 480}
+	c := &event.Call{Event: event.Event{PID: 1234, TID: 1235, Thread: "server"}, Signature: newSignature(abi.Native, "write", style{}), Ret: 1, DurationNS: 480}
 	c.Args, c.Descriptors[0] = [6]uint64{3, 0x7ffc12345678, 1}, descriptor.Object{Kind: descriptor.File, Name: "/var/log/app.log"}
-	for name, format := range map[string]format{"text": textFormat{&clock{}}, "json": &jsonFormat{clock: &clock{}}} {
+	for name, format := range map[string]format{"text": textFormat{clock: &clock{}}, "json": &jsonFormat{clock: &clock{}}} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for line := []byte{}; b.Loop(); {

@@ -24,6 +24,13 @@ func (all names) find(value uint64) (string, bool) {
 	return "", false
 }
 
+func (all names) union() (bits uint64) {
+	for _, n := range all {
+		bits |= n.value
+	}
+	return bits
+}
+
 // one appends the name of a value, or its number.
 func (all names) one(b []byte, value uint64) []byte {
 	if name, ok := all.find(value); ok {

@@ -8,7 +8,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/time.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -63,13 +73,129 @@ static void network(void) {
 
 static void ignore(int signal) {}
 
+// What calls return.
+static void results(void) {
+	int ends[2], number = 0;
+	CALL(socketpair, AF_UNIX, SOCK_STREAM, 0, ends);
+	int poller = CALL(epoll_create1, EPOLL_CLOEXEC);
+	struct epoll_event events[4] = {{EPOLLOUT | EPOLLET, {.u64 = 42}}, {EPOLLIN}};
+	CALL(epoll_ctl, poller, EPOLL_CTL_ADD, ends[0], events);
+	CALL(epoll_pwait, poller, events, 4, 0, NULL, 8);
+	CALL(epoll_ctl, poller, EPOLL_CTL_DEL, ends[0], events);
+	CALL(close, poller);
+
+	union {
+		struct cmsghdr head;
+		int words[6];
+	} control = {.head = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+	control.words[4] = ends[1];
+	struct msghdr message = {.msg_iov = (struct iovec[]){{"ab", 2}, {"cde", 3}}, 2, &control, sizeof control};
+	CALL(sendmsg, ends[0], &message, 0);
+	fd_set readable = {{1 << ends[0] | 1 << ends[1]}};
+	CALL(pselect6, ends[1] + 1, &readable, NULL, NULL, &(struct timespec){2}, NULL);
+	CALL(ioctl, ends[1], FIONREAD, &number);
+	message.msg_iov = (struct iovec[]){{buffer, 1}, {buffer + 1, 100}};
+	CALL(recvmsg, ends[1], &message, 0);
+	CALL(sendmmsg, ends[0], (struct mmsghdr[]){{{.msg_iov = &(struct iovec){"one", 3}, 1}}, {{.msg_iov = &(struct iovec){"four", 4}, 1}}}, 2, 0);
+	CALL(setsockopt, ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){1, 500000}, sizeof(struct timeval));
+
+	int fd = CALL(openat, AT_FDCWD, "lock", O_RDWR | O_CREAT, 0600);
+	struct flock lock = {F_WRLCK, SEEK_SET, 10, 20};
+	CALL(fcntl, fd, F_SETLK, &lock);
+	CALL(fcntl, fd, F_GETLK, &lock);
+	CALL(fcntl, fd, F_DUPFD_CLOEXEC, 20);
+	CALL(fcntl, 20, F_GETFD);
+	CALL(utimensat, fd, NULL, (struct timespec[]){{5, 250000000}, {0, UTIME_OMIT}}, 0);
+	CALL(newfstatat, fd, "/dev/null", buffer, 0);
+	CALL(umask, 027), CALL(umask, 077);
+	CALL(setitimer, ITIMER_VIRTUAL, &(struct itimerval){{0, 0}, {90, 0}}, buffer);
+	CALL(prctl, PR_GET_NAME, buffer);
+	CALL(futex, &number, FUTEX_WAIT_PRIVATE, 9, &(struct timespec){3}, 77L, 78L);
+	CALL(futex, &number, FUTEX_WAKE_PRIVATE, 1, &(struct timespec){3}, 77L, 78L);
+	CALL(mmap, NULL, 4096L, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, fd, 0L);
+	CALL(nanosleep, &(struct timespec){0, 1000}, buffer);
+}
+
+// What differs from machine to machine is printed, for the test to look for in the trace.
+static void machine(void) {
+	struct utsname name;
+	struct statfs system;
+	struct rusage usage;
+	siginfo_t child;
+	CALL(uname, &name), CALL(statfs, "/proc", &system), CALL(getrusage, RUSAGE_SELF, &usage);
+	if (!fork())
+		_exit(5);
+	CALL(waitid, P_ALL, 0, &child, WEXITED, NULL);
+	printf("nodename=\"%s\", release=\"%s\", machine=\"%s\"}\n", name.nodename, name.release, name.machine);
+	printf("{type=PROC_SUPER_MAGIC, bsize=%ld, blocks=0,\n", (long)system.f_bsize);
+	printf("maxrss=%ld, minflt=%ld\n", usage.ru_maxrss, usage.ru_minflt);
+	printf("waitid(P_ALL, 0, {SIGCHLD, CLD_EXITED, pid=%d, uid=%d, status=5}, WEXITED, NULL)\n", child.si_pid, getuid());
+}
+
+// Each call has less room than it could fill, and a secret lies right behind that.
+#define ROOM(bytes) (memset(buffer, 'S', sizeof buffer), size = bytes, buffer)
+
+static void cramped(void) {
+	socklen_t size;
+	struct sockaddr_un address = {AF_UNIX, "a.sock"};
+	int fd = CALL(socket, AF_UNIX, SOCK_DGRAM, 0);
+	CALL(bind, fd, &address, 8), CALL(connect, fd, &address, 8);
+	CALL(getsockname, fd, ROOM(4), &size);
+	CALL(getpeername, fd, ROOM(0), &size);
+	CALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, ROOM(2), &size);
+	CALL(write, fd, "0123456789", 10);
+	CALL(recvfrom, fd, ROOM(3) + 100, 4, MSG_TRUNC | MSG_PEEK, buffer, &size);
+	CALL(recvmsg, fd, &(struct msghdr){ROOM(5), 5, &(struct iovec){buffer + 100, 3}, 1}, MSG_TRUNC);
+	CALL(wait4, -1, ROOM(0), WNOHANG, buffer);
+}
+
+static void *own_descriptor(void *unused) {
+	unshare(CLONE_FILES);
+	close(3);
+	CALL(fsync, open("/dev/zero", O_WRONLY));
+	return NULL;
+}
+
+// Two threads each have a descriptor 3 of their own.
+static void tables(void) {
+	pthread_t thread;
+	CALL(fsync, open("/dev/null", O_WRONLY));
+	pthread_create(&thread, NULL, own_descriptor, NULL);
+	pthread_join(thread, NULL);
+	CALL(fsync, 3);
+}
+
+static void *sleep_on(void *unused) { return pause(), NULL; }
+
+// One child crashes, and one with several threads is terminated.
+static void deaths(void) {
+	int ready[2];
+	pthread_t thread;
+	setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}); // 1 also keeps a core from a pipe
+	if (!fork())
+		*(volatile int *)16 = 1;
+	wait(NULL);
+	CALL(pipe2, ready, 0);
+	pid_t child = fork();
+	if (!child) {
+		for (int i = 0; i < 3; i++)
+			pthread_create(&thread, NULL, sleep_on, NULL);
+		CALL(write, ready[1], "", 1);
+		pause();
+	}
+	CALL(read, ready[0], buffer, 1);
+	kill(child, SIGTERM);
+	wait(NULL);
+	printf("pid=%d, uid=%d", getpid(), getuid());
+}
+
 static void process(void) {
 	int status;
 	sigset_t set = {{1 << (SIGUSR2 - 1) | 1 << (SIGTERM - 1)}};
 	CALL(rt_sigprocmask, SIG_BLOCK, &set, NULL, 8);
 	char *page = (char *)CALL(mmap, NULL, 4096L, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 	CALL(madvise, page, 4096L, MADV_DONTNEED);
-	CALL(execve, "/no/such", NULL, NULL);
+	CALL(execve, "/no/such", (char *[]){"such", "", "-x", NULL}, NULL);
 	if (CALL(clone, SIGCHLD, 0L, 0L, 0L, 0L) == 0)
 		CALL(exit_group, 3);
 	CALL(wait4, -1, &status, 0, NULL);
@@ -121,6 +247,11 @@ int main(int argc, char **argv) {
 	CASE(files);
 	CASE(network);
 	CASE(process);
+	CASE(results);
+	CASE(machine);
+	CASE(cramped);
+	CASE(tables);
+	CASE(deaths);
 	CASE(traps);
 	CASE(slow);
 	CASE(flood, atol(argv[3]));
