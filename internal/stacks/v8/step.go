@@ -133,13 +133,17 @@ func (r *runtime) addInterpreted(w managed.Walk, f frame, home home, inner calle
 		}
 	}
 	hasSlots := f.bytecode.isObject() && f.offset.isInt()
-	if running := r.running(f.closure, f.bytecode); running != nil && hasSlots {
+	if running := r.running(f.closure, f.bytecode); running != nil {
 		at := place{position: noPosition}
-		// Code that has taken over a loop keeps the interpreter's slots, but does not keep them up.
-		if home != outsideCode || r.resumesBytecode(pc) {
-			if note(true); inner == properCallee {
-				at.position = int(running.positions.at(f.offset.int() + objectTag - int(r.bytecodeData)).position)
-			}
+		switch {
+		case !hasSlots, home == outsideCode && !r.resumesBytecode(pc):
+			// It is compiled code that has gone. What took over a loop does not keep the offset up.
+			w.Unsure(r.hintFor(w, f))
+		case inner == properCallee:
+			at.position = int(running.positions.at(f.offset.int() + objectTag - int(r.bytecodeData)).position)
+			fallthrough
+		default:
+			note(true)
 		}
 		w.Add(r.frame(running, at))
 		return true
