@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
+	v8 "github.com/ringtoll/ringtoll/internal/stacks/v8"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 
@@ -220,8 +222,20 @@ func TestDemangling(t *testing.T) {
 	}
 }
 
-func TestNode(t *testing.T) {
+// unversioned is a file that does not say which version of V8 it holds.
+type unversioned struct{ managed.File }
+
+func (f unversioned) Exported(name string) (managed.Symbol, bool) {
+	if strings.Contains(name, "Version") {
+		return managed.Symbol{}, false
+	}
+	return f.File.Exported(name)
+}
+
+func TestUnknownNodeIsNamedByItsPerfMap(t *testing.T) {
 	testenv.HostOnly(t, "it needs node")
+	defer func(all []managed.Detector) { detectors = all }(detectors)
+	detectors = []managed.Detector{func(p managed.Process, f managed.File) managed.Runtime { return v8.Detect(p, unversioned{f}) }}
 	script, err := filepath.Abs("testdata/script.js")
 	check(t, err)
 	r := newResolver(t, Options{})
@@ -246,6 +260,9 @@ func TestNode(t *testing.T) {
 	}
 	if language := r.Language(traces[0].ID); language != "" {
 		t.Errorf("a script passes for %s", language)
+	}
+	if hint := r.Hint(traces[0].ID); !strings.Contains(hint, "--perf-basic-prof") {
+		t.Errorf("the hint is %q", hint)
 	}
 }
 

@@ -18,6 +18,10 @@ func TestLookup(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	for name, want := range map[string]Function{
 		"JS:*serve /my app/a.js:12:3":                      {"serve", "/my app/a.js", 12, false},
+		"JS:o*spin /a.js:7:14":                             {"spin", "/a.js", 7, false},
+		"JS:*'spin /a.js:7:14":                             {"spin", "/a.js", 7, false},
+		"JS:o+' /a.js:1:1":                                 {"(anonymous)", "/a.js", 1, false},
+		"JS:open /a.js:2:1":                                {"open", "/a.js", 2, false},
 		"JS:~ file:///app/a.mjs:1:1":                       {"(anonymous)", "/app/a.mjs", 1, false},
 		"LazyCompile:~get size node:fs:9":                  {"get size", "node:fs", 9, true},
 		"py::Till.ring:/app/till.py":                       {"Till.ring", "/app/till.py", 0, false},

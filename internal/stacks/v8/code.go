@@ -53,13 +53,21 @@ func (r *runtime) codeAt(addr uint64, closure ref) *code {
 		return cmp.Compare(c.start, addr)
 	})
 	if found {
-		c := r.code[i]
+		c, failures := r.code[i], r.failures
 		if r.current(&c.sighting, c.object, closure, func() bool { return r.sameCode(c) }) {
 			return c
 		}
+		if r.failures == failures {
+			r.code = slices.Delete(r.code, i, i+1)
+		}
+	}
+	m, recently := r.missed(addr, 0, 0)
+	if recently || r.full() {
+		return nil
 	}
 	c := r.findCode(addr)
-	if c == nil || r.full() || !r.describe(c) {
+	if c == nil || !r.describe(c) {
+		*m = miss{pc: addr, at: r.now}
 		return nil
 	}
 	r.code = slices.DeleteFunc(r.code, func(old *code) bool { return old.start < c.start+c.size && c.start < old.start+old.size })
@@ -177,7 +185,7 @@ func (c *code) literal(index int) *function {
 func (r *runtime) runs(c *code, f frame) bool {
 	switch {
 	case c.tier == baseline:
-		running := r.running(f.closure, f.bytecode)
+		running := r.running(f)
 		if c.function == nil && running != nil && r.bytecodeIn(c.data) == running.bytecode {
 			failures := r.failures
 			bytecode := r.copyOf(running.bytecode.addr()+r.bytecodeData, r.length(running.bytecode))

@@ -94,19 +94,37 @@ func (r *runtime) functionAt(shared ref) *function {
 }
 
 // running returns the function of a frame that holds its bytecode, or nil.
-func (r *runtime) running(closure, bytecode ref) *function {
-	if !bytecode.isObject() {
+func (r *runtime) running(in frame) *function {
+	if !in.bytecode.isObject() {
 		return nil
 	}
-	f := r.byBytecode[bytecode]
-	if f == nil || !r.current(&f.sighting, f.shared, closure, func() bool { return r.unchanged(f) }) {
-		if f = r.functionAt(r.sharedOf(closure)); f == nil || f.bytecode != bytecode {
+	f, failures := r.byBytecode[in.bytecode], r.failures
+	if f == nil || !r.current(&f.sighting, f.shared, in.closure, func() bool { return r.unchanged(f) }) {
+		if r.failures == failures {
+			delete(r.byBytecode, in.bytecode)
+		}
+		if f = r.ownerOfBytecode(in); f == nil {
 			return nil
 		}
-		r.byBytecode[bytecode] = f
+		r.byBytecode[in.bytecode] = f
 	}
-	f.closure = closure
+	f.closure = in.closure
 	return f
+}
+
+// ownerOfBytecode tries each slot that can lead to the function, since bytecode does not. A new
+// closure is soon moved, but a vector of feedback stays.
+func (r *runtime) ownerOfBytecode(in frame) *function {
+	for _, way := range []struct {
+		object ref
+		field  uint64
+	}{{in.closure, r.closureShared}, {in.feedback, feedbackShared}, {in.offset, feedbackShared}} {
+		shared := r.field(way.object, way.field)
+		if r.typeOf(shared) == r.types.shared && r.bytecodeIn(r.field(shared, sharedData)) == in.bytecode {
+			return r.functionAt(shared)
+		}
+	}
+	return nil
 }
 
 // nameIn returns a function's own name, or else what V8 inferred from the assignment that made it.

@@ -29,7 +29,7 @@ const (
 	maxWalkReads = managed.MaxReads / 2
 	maxWalkBytes = 128 << 20
 	// maxTable bounds each of V8's tables.
-	maxTable = 4 << 20
+	maxTable = 1 << 20
 	noType   = math.MaxUint64
 )
 

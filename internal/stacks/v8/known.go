@@ -9,7 +9,10 @@ const (
 
 	// An address holds another object only after a full collection and new compilation, which
 	// take longer than this.
-	trustedFor = time.Millisecond
+	trustedFor = 2 * time.Millisecond
+	// missedFor is how long a search that failed is not made again. Such searches are slow, and a
+	// reader that falls behind meets more of them.
+	missedFor = 10 * time.Millisecond
 	// lastWordFor is how long an object is taken to have stayed in memory that is now gone.
 	lastWordFor = time.Second
 )
@@ -23,6 +26,7 @@ type known struct {
 	code       []*code // by address
 	// builtins has return addresses in V8's own code, with whether each is the interpreter's.
 	builtins map[uint64]bool
+	misses   [251]miss
 	bytes    int
 }
 
@@ -54,4 +58,18 @@ func (r *runtime) current(s *sighting, object, closure ref, unchanged func() boo
 		return true
 	}
 	return r.gone(object) && (age < lastWordFor || closure != 0 && closure == s.closure)
+}
+
+// A miss is a search for a frame's function that failed, or without a closure, one for code.
+type miss struct {
+	pc                uint64
+	closure, bytecode ref
+	at                time.Time
+	hint              string
+}
+
+// missed returns the place for a miss, and whether that is there already.
+func (r *runtime) missed(pc uint64, closure, bytecode ref) (m *miss, recently bool) {
+	m = &r.misses[(pc+uint64(closure))%uint64(len(r.misses))]
+	return m, m.pc == pc && m.closure == closure && m.bytecode == bytecode && r.now.Sub(m.at) < missedFor
 }

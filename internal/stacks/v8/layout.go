@@ -22,7 +22,8 @@ const (
 	frameContext  = 8 // downward; a frame that is no function's has its type here
 	frameClosure  = 16
 	frameBytecode = 32
-	frameOffset   = 40
+	frameOffset   = 40 // baseline code has feedback here
+	frameFeedback = 48 // from Node 22 on
 
 	mapInstanceType = 12
 	arrayLength     = 8
@@ -39,6 +40,7 @@ const (
 
 	sharedData      = 8
 	wrappedObject   = 8 // in all that stand for one other object
+	feedbackShared  = 24
 	scopeFlags      = 8
 	scopeLocals     = 24
 	streamCode      = 8
@@ -79,7 +81,7 @@ type layout struct {
 
 	closureShared, sharedName, sharedScript, bytecodeData, scopeVariables uint64
 	deoptLiterals, deoptShared, deoptInlining                             uint64 // indexes
-	baselineKind, stubFrame, entryFrame, constructEntryFrame, wasmFrame   uint64
+	baselineKind, stubFrame, wasmFrame                                    uint64
 
 	types struct {
 		bytecode, bytes, trustedBytes, code, stream, interpreterData, scope, script, shared, sharedWrapper uint64
@@ -120,20 +122,18 @@ func readLayout(file managed.File) *layout {
 		return 0
 	}
 	l := &layout{
-		release:             known,
-		closureShared:       need("class_JSFunction.shared"),
-		sharedName:          need("class_SharedFunctionInfo.name_or_scope_info"),
-		sharedScript:        need("class_SharedFunctionInfo.script", "class_SharedFunctionInfo.script_or_debug_info"),
-		bytecodeData:        need("class_BytecodeArray.data"),
-		scopeVariables:      need("scopeinfo_idx_first_vars"),
-		deoptLiterals:       need("DeoptimizationDataLiteralArrayIndex"),
-		deoptShared:         need("DeoptimizationDataSharedFunctionInfoIndex", "DeoptimizationDataWrappedSharedFunctionInfoIndex"),
-		deoptInlining:       need("DeoptimizationDataInliningPositionsIndex"),
-		baselineKind:        need("CodeKindBaseline"),
-		stubFrame:           need("frametype_StubFrame"),
-		entryFrame:          need("frametype_EntryFrame"),
-		constructEntryFrame: need("frametype_ConstructEntryFrame"),
-		wasmFrame:           need("frametype_WasmFrame"),
+		release:        known,
+		closureShared:  need("class_JSFunction.shared"),
+		sharedName:     need("class_SharedFunctionInfo.name_or_scope_info"),
+		sharedScript:   need("class_SharedFunctionInfo.script", "class_SharedFunctionInfo.script_or_debug_info"),
+		bytecodeData:   need("class_BytecodeArray.data"),
+		scopeVariables: need("scopeinfo_idx_first_vars"),
+		deoptLiterals:  need("DeoptimizationDataLiteralArrayIndex"),
+		deoptShared:    need("DeoptimizationDataSharedFunctionInfoIndex", "DeoptimizationDataWrappedSharedFunctionInfoIndex"),
+		deoptInlining:  need("DeoptimizationDataInliningPositionsIndex"),
+		baselineKind:   need("CodeKindBaseline"),
+		stubFrame:      need("frametype_StubFrame"),
+		wasmFrame:      need("frametype_WasmFrame"),
 	}
 	t := &l.types
 	t.bytecode, t.bytes, t.trustedBytes = need("type_BytecodeArray"), need("type_ByteArray"), need("type_TrustedByteArray", "type_ByteArray")

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	maxSource = 64 << 20 // characters
+	maxSource = 32 << 20 // characters
 	maxLines  = 1 << 20
 	anonymous = "(anonymous)"
 )

@@ -70,7 +70,7 @@ func (unknown) End(managed.Walk, bool)               {}
 func (unknown) Fork(managed.Process) managed.Runtime { return unknown{} }
 
 func (unknown) Step(w managed.Walk) managed.Outcome {
-	if w.CodeAt(instruction(w)) != managed.CompiledCode {
+	if ownerOf(w) != native {
 		w.Unsure(hintVersion)
 	}
 	return managed.Native

@@ -20,4 +20,6 @@ split(fs.openSync('/dev/null', 'w'), Number(process.argv[2]));
 if (wait) {
   fs.writeSync(1, 'done\n');
   while (fs.readSync(0, input) > 0);
+} else if (process.argv[3] !== 'abrupt') {
+  setTimeout(() => {}, 300); // on eBPF the names are read afterwards, from a heap that must still be there
 }

@@ -122,7 +122,7 @@ function main() {
   setTimeout(() => {
     gc();
     armedRun(outer);
-    new Worker(__filename, { argv: process.argv.slice(2) }).on('exit', () => setTimeout(() => {}, 100));
+    new Worker(__filename, { argv: process.argv.slice(2) }).on('exit', () => setTimeout(() => {}, 300));
   });
 }
 
