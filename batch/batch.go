@@ -26,6 +26,7 @@ package batch
 
 import (
 	"errors"
+	"io"
 	"time"
 )
 
@@ -43,8 +44,11 @@ type config struct {
 	onError     func(error)
 }
 
-func configure(opts []Option) config {
+func configure(sink io.Writer, opts []Option) config {
 	c := config{size: 256 << 10, limit: 8 << 20, delay: 100 * time.Millisecond}
+	if isRegularFile(sink) {
+		c.size = 1 << 20 // the page cache takes a larger write in larger and cheaper pieces
+	}
 	for _, opt := range opts {
 		opt(&c)
 	}
@@ -52,8 +56,9 @@ func configure(opts []Option) config {
 	return c
 }
 
-// Size sets the bytes in a full batch: 256 KiB by default, and at most half the
-// Limit. No write to the sink is larger, unless it is a single record.
+// Size sets the bytes in a full batch: by default 1 MiB for a regular file and
+// 256 KiB for any other sink, and at most half the Limit. No write to the sink is
+// larger, unless it is a single record.
 func Size(bytes int) Option {
 	return func(c *config) {
 		if bytes > 0 {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,6 +32,15 @@ type sink struct {
 	w     io.Writer
 	limit int
 	torn  []byte // the rest of a record that a failed write left half done
+}
+
+func isRegularFile(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 // writeLimit asks the kernel what w is. A wrapped net.Conn is known by its address.

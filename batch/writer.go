@@ -41,7 +41,7 @@ type Writer struct {
 
 // NewWriter returns a Writer that writes batches to w.
 func NewWriter(w io.Writer, opts ...Option) *Writer {
-	b := &Writer{config: configure(opts), sink: sink{w: w, limit: writeLimit(w)}}
+	b := &Writer{config: configure(w, opts), sink: sink{w: w, limit: writeLimit(w)}}
 	b.progress.L = &b.mu
 	b.drain = b.writeBatches
 	return b
@@ -202,11 +202,14 @@ func (w *Writer) writeBatches() {
 	for len(w.full) > 0 {
 		b := w.full[0]
 		w.full = slices.Delete(w.full, 0, 1)
+		behind := len(w.full) > 0
 		w.mu.Unlock()
 		lost, err := w.sink.writeBatch(b)
-		// Between distant cores, Write gets a cache line that it no longer has
-		// much faster than one that it shares with us.
-		clear(b.data)
+		if !behind {
+			// Between distant cores, Write gets a cache line that it no longer has
+			// much faster than one that it shares with us.
+			clear(b.data)
+		}
 		b.reset()
 		w.mu.Lock()
 		if err != nil {

@@ -87,11 +87,13 @@ func (r *receiver) readSome(fd uintptr) bool {
 func (r *receiver) grow(n int) {
 	// The extra keeps the starts of the slots from competing for the same lines of the cache.
 	const stride = maxDatagram + 5*64
-	memory := make([]byte, n*stride)
-	r.entries, r.slots = make([]mmsghdr, n), make([]slot, n)
+	memory := make([]byte, (n-len(r.slots))*stride)
+	r.entries, r.slots = make([]mmsghdr, n), append(r.slots, make([]slot, n-len(r.slots))...)
 	for i := range r.slots {
 		s := &r.slots[i]
-		s.data = memory[i*stride:][:maxDatagram]
+		if s.data == nil {
+			s.data, memory = memory[:maxDatagram], memory[stride:]
+		}
 		s.vector = unix.Iovec{Base: &s.data[0], Len: maxDatagram}
 		r.entries[i].Msghdr = unix.Msghdr{
 			Name: &s.peer[0], Namelen: unix.SizeofSockaddrInet6,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"runtime"
 	"time"
 
 	"golang.org/x/net/ipv4"
@@ -11,7 +12,8 @@ import (
 	"github.com/ringtoll/ringtoll/datagram"
 )
 
-const sendTime = 200 * time.Millisecond
+// sendTime is short, so that many rounds can cancel the drift of the machine.
+const sendTime = 15 * time.Millisecond
 
 // A traffic is one batch of datagrams. They go to its peers in turn.
 type traffic struct {
@@ -61,12 +63,20 @@ func (t traffic) time(via transport) func() (float64, error) {
 			batch[i] = datagram.Message{Data: make([]byte, t.size(i)), Addr: addressOf(conns[i%t.peers])}
 		}
 		send, receive, err := via(conns[t.peers], conns[:t.peers], batch)
-		total, began := 0, time.Now()
-		for ; err == nil && time.Since(began) < sendTime; total += t.count {
+		round := func() {
 			err = send()
 			for peer := range t.peers {
 				err = errors.Join(err, receive(peer, t.count/t.peers))
 			}
+		}
+		const warmUps = 20 // for buffers to grow
+		for i := 0; i < warmUps && err == nil; i++ {
+			round()
+		}
+		runtime.GC()
+		total, began := 0, time.Now()
+		for ; err == nil && time.Since(began) < sendTime; total += t.count {
+			round()
 		}
 		return float64(time.Since(began)) / float64(total), err
 	}
