@@ -56,5 +56,13 @@ func (j *jvm) heldToTheEnd(l *lease) bool {
 	return j.mem.gone && l.epoch == j.epoch && j.counted.Sub(l.seen) < classTerm
 }
 
+// replace notes that something has taken the address of something else. If that was in use
+// until just now, samples of it may still be on their way.
+func (m *moment) replace(l, old *lease) {
+	if m.now.Sub(old.seen) < classTerm+maxLag {
+		l.doubted = m.now
+	}
+}
+
 // inDoubt reports whether a sample may be from the time of whatever was there before.
 func (m *moment) inDoubt(l *lease) bool { return !l.doubted.IsZero() && m.now.Sub(l.doubted) < maxLag }

@@ -69,6 +69,11 @@ type method struct {
 	vouched bool
 }
 
+// linksHandles reports whether the method only jumps to a method handle's target, with no frame.
+func (m *method) linksHandles() bool {
+	return m.native && m.class.name == "java/lang/invoke/MethodHandle"
+}
+
 func (c *methodCache) charge(bytes int) {
 	if c.bytes += bytes; c.methods == nil || c.bytes > maxMethodBytes {
 		c.methods, c.classes, c.bytes = map[uint64]*method{}, map[uint64]*class{}, bytes
@@ -94,7 +99,7 @@ func (j *jvm) methodAt(addr uint64) *method {
 		j.renew(&old.lease)
 		return old
 	default:
-		m.doubted = j.now
+		j.replace(&m.lease, &old.lease)
 	}
 	j.renew(&m.lease)
 	j.methods.charge(entryBytes + len(m.name) + len(m.lines))
@@ -167,7 +172,8 @@ func (j *jvm) classAt(pool uint64) *class {
 	if c.name = j.symbolAt(klass.u64(j.klass.name)); c.name == "" {
 		return nil
 	}
-	if index := head.u16(j.pool.sourceFile); index != 0 {
+	// The small pool that the JVM makes for a method handle's linker keeps the index of its class's pool.
+	if index := head.u16(j.pool.sourceFile); 0 < index && index < c.poolLength {
 		if c.file = j.poolSymbol(pool, c.poolLength, index); c.file == "" {
 			return nil
 		}
@@ -247,9 +253,7 @@ func (j *jvm) frameOf(m *method, bci int, inlined bool) managed.FrameID {
 	if c.file != "" {
 		f.File = path.Join(path.Dir(c.name), c.file)
 	}
-	if bci != noBytecode && !m.native {
-		f.Line = j.stream(m.lines).lineOf(max(bci, 0)) // -1 is the entry of a synchronized method
-	}
+	f.Line = j.lineOf(m, bci)
 	if id = j.process.Intern(managed.Frame{Frame: f, Language: language}); !inlined {
 		if m.frames == nil {
 			m.frames = map[int]managed.FrameID{}
@@ -258,4 +262,11 @@ func (j *jvm) frameOf(m *method, bci int, inlined bool) managed.FrameID {
 		j.methods.charge(frameBytes)
 	}
 	return id
+}
+
+func (j *jvm) lineOf(m *method, bci int) int {
+	if bci == noBytecode || m.native {
+		return 0
+	}
+	return j.stream(m.lines).lineOf(max(bci, 0)) // -1 is the entry of a synchronized method
 }

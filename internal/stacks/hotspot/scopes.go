@@ -3,6 +3,8 @@ package hotspot
 import (
 	"slices"
 	"sort"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
 // A place is a bytecode in a method.
@@ -52,7 +54,8 @@ func (j *jvm) readScopes(b *blob, scope uint64) (places []place) {
 // placesBetween returns what is known of an instruction that has no description of its own.
 //
 // Other tools take the next description, which may be that of another inlined method. This keeps
-// only what the descriptions on both sides agree on, and gives a hint if that leaves out a method.
+// only what the descriptions on both sides agree on, and gives a hint if that leaves out a method
+// that is not the JDK's.
 func (j *jvm) placesBetween(b *blob, pc uint64, exact bool) (places []place, hint string) {
 	if !exact {
 		pc--
@@ -69,11 +72,15 @@ func (j *jvm) placesBetween(b *blob, pc uint64, exact bool) (places []place, hin
 		}
 	}
 	one, other := j.readScopes(b, before.scope), j.readScopes(b, after.scope)
-	if places = commonPlaces(one, other); len(places) == 0 {
+	if places = j.commonPlaces(one, other); len(places) == 0 {
 		places = []place{{b.identity.method, noBytecode}}
 	}
-	if len(places) < max(len(one), len(other)) {
-		hint = hintInlined
+	for _, side := range [][]place{one, other} {
+		for _, left := range side[:max(len(side)-len(places), 0)] {
+			if m := j.methodAt(left.method); m == nil || m.class.origin != profile.OriginRuntime {
+				hint = hintInlined
+			}
+		}
 	}
 	return places, hint
 }
@@ -85,14 +92,17 @@ func (j *jvm) sameLoop(b *blob, pc, poll uint64) bool {
 	return ok && head >= b.code && from-head < longestLoop
 }
 
-// commonPlaces returns the outer places that two lists share. The innermost may share only its method.
-func commonPlaces(one, other []place) (common []place) {
+// commonPlaces returns the outer places that two lists share. The innermost may share only its
+// line, or only its method.
+func (j *jvm) commonPlaces(one, other []place) (common []place) {
 	for i, k := len(one)-1, len(other)-1; i >= 0 && k >= 0 && one[i].method == other[k].method; i, k = i-1, k-1 {
-		if one[i].bci != other[k].bci {
-			common = append(common, place{one[i].method, noBytecode})
+		p := one[i]
+		if m := j.methodAt(p.method); m == nil || j.lineOf(m, p.bci) != j.lineOf(m, other[k].bci) {
+			p.bci = noBytecode
+		}
+		if common = append(common, p); one[i].bci != other[k].bci {
 			break
 		}
-		common = append(common, one[i])
 	}
 	slices.Reverse(common)
 	return common

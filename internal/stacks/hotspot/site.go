@@ -54,7 +54,7 @@ func (j *jvm) siteAt(pc uint64, exact bool) *site {
 		return nil
 	}
 	if old != nil && (old.blob.frameSize != b.frameSize || !slices.Equal(old.frames, s.frames)) {
-		s.doubted = j.now
+		j.replace(&s.lease, &old.blob.lease)
 	}
 	// A site whose names could not be read gets another try.
 	if s.hint == "" || s.hint == hintInlined {
@@ -72,6 +72,12 @@ func (j *jvm) readSite(b *blob, pc uint64, exact bool) *site {
 	scope, described := j.scopeAt(b, pc)
 	if !exact && !described && !endsWithCall(j.mem.read(pc-longestCall, longestCall)) {
 		return nil
+	}
+	if exact && b.kind == nativeBlob {
+		if m := j.methodAt(b.identity.method); m != nil && m.linksHandles() {
+			s.stage = inPrologue
+			return s
+		}
 	}
 	if exact {
 		j.findStage(s, pc)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -94,25 +95,29 @@ func impossibleCall(frames []profile.Frame, callees map[int]string) (profile.Fra
 
 func TestEveryInstructionHasItsTrueCallers(t *testing.T) {
 	const dontInline, interpret = "-XX:CompileCommand=dontinline,Calls*::*", "-XX:CompileCommand=exclude,Calls::slow"
+	both := []string{"Calls.leaf", "Calls.slow"}
 	modes := []struct {
 		name    string
 		options []string
 		warmUp  string
 		steps   int
-		inlines bool
+		// meets holds some of the functions in which the steps must find themselves.
+		meets []string
 	}{
-		{"interpreted", []string{"-Xint"}, "100", 4000, false},
-		{"C1", []string{"-XX:TieredStopAtLevel=3", dontInline, interpret}, "100000", 3000, false},
-		{"C2", []string{"-XX:-TieredCompilation", dontInline, interpret}, "100000", 2000, false},
-		{"inlined", nil, "400000", 1000, true},
+		{"interpreted", []string{"-Xint"}, "100", 4000, both},
+		{"C1", []string{"-XX:TieredStopAtLevel=3", dontInline, interpret}, "100000", 3000, both},
+		{"C2", []string{"-XX:-TieredCompilation", dontInline, interpret}, "100000", 2000, both},
+		{"inlined", nil, "400000", 1000, nil},
+		{"described", []string{"-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"}, "400000", 1000, []string{"Calls.leaf, inlined"}},
 	}
 	callees := calleesByLine(t)
 	eachJava(t, func(t *testing.T, java testenv.Installation) {
 		for _, mode := range modes {
 			t.Run(mode.name, func(t *testing.T) {
 				s := start(t, java, append(mode.options, "-Xbatch", "Calls", mode.warmUp)...).seize()
-				lost, inlined, seen := 0, 0, map[string]bool{}
-				for range mode.steps {
+				steps, lost, unmet := 0, 0, slices.Clone(mode.meets)
+				// A detour into the JVM's own code can take many steps.
+				for ; steps < mode.steps || len(unmet) > 0 && steps < 100*mode.steps; steps++ {
 					s.step()
 					sample := s.sample()
 					trace := s.space.Unwind(sample)
@@ -126,16 +131,16 @@ func TestEveryInstructionHasItsTrueCallers(t *testing.T) {
 						}
 						continue
 					}
-					if seen[frames[0].Function] = true; frames[0].Inlined {
-						inlined++
+					if frames[0].Inlined {
+						frames[0].Function += ", inlined"
 					}
+					unmet = slices.DeleteFunc(unmet, func(function string) bool { return function == frames[0].Function })
 				}
-				t.Logf("%d of %d stacks are not whole; %d begin in an inlined method", lost, mode.steps, inlined)
-				if lost > mode.steps/100 {
-					t.Errorf("%d of %d stacks are not whole", lost, mode.steps)
+				if t.Logf("%d of %d stacks are not whole", lost, steps); lost > steps/100 {
+					t.Error("that is over 1%")
 				}
-				if mode.inlines && inlined == 0 || !mode.inlines && !(seen["Calls.leaf"] && seen["Calls.slow"]) {
-					t.Errorf("the steps met only %v, %d of them inlined", seen, inlined)
+				if len(unmet) > 0 {
+					t.Errorf("the steps never met %v", unmet)
 				}
 			})
 		}

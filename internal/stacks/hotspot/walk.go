@@ -1,6 +1,10 @@
 package hotspot
 
-import "github.com/ringtoll/ringtoll/internal/stacks/managed"
+import (
+	"math"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
+)
 
 const (
 	maxFrames = 4096
@@ -77,9 +81,7 @@ func (j *jvm) walk(w managed.Walk, f frame) managed.Outcome {
 			return managed.Returned
 		case s != nil && s.blob.kind == startBlob:
 			return managed.Lost
-		case s != nil && calledByNative(w, f, s):
-			caller = f.callerAt(w, f.sp)
-			w.Return(caller.pc, caller.sp, caller.fp)
+		case s != nil && returnToNative(w, f, s):
 			return managed.Returned
 		case j.code.interpreter.holds(f.pc):
 			caller, ok = j.stepInterpreted(w, f)
@@ -105,15 +107,26 @@ func (j *jvm) inCallStub(f frame) bool {
 	return f.pc == j.code.callStubReturn || f.exact && f.pc-(j.code.callStubReturn-before) < before+after
 }
 
-// calledByNative recognises a stub without a frame that serves the JVM's own code or JNI.
-func calledByNative(w managed.Walk, f frame, s *site) bool {
+// returnToNative leaves a stub that was called by the JVM's own code or by JNI, if it was.
+func returnToNative(w managed.Walk, f frame, s *site) bool {
+	const largestFrame = 8 * wordSize
 	if !f.exact || s.blob.kind != stubBlob || s.blob.frameSize != 0 {
 		return false
 	}
-	// A stub that has a frame may have an old return address on top of it.
-	top, _ := w.Word(f.sp)
+	caller := f.callerAt(w, f.sp)
 	byFP, _ := f.callerByFP(w)
-	return w.CodeAt(top) == managed.CompiledCode && w.CodeAt(byFP.pc) != managed.GeneratedCode
+	// A stub that has a frame may have an old return address on top of it.
+	if w.CodeAt(byFP.pc) == managed.GeneratedCode {
+		return false
+	}
+	if w.CodeAt(caller.pc) == managed.NoCode && f.fp-f.sp < largestFrame {
+		caller = byFP
+	}
+	if w.CodeAt(caller.pc) != managed.CompiledCode {
+		return false
+	}
+	w.Return(caller.pc, caller.sp, caller.fp)
+	return true
 }
 
 // siteOf returns the site of a frame that is not known to be interpreted, or nil.
@@ -176,7 +189,7 @@ func (j *jvm) stepStub(w managed.Walk, f frame, s *site) (frame, bool) {
 	if s.stage != inBody {
 		return j.firstPlausible(w, f, s.callerAtEdge(w, f))
 	}
-	var frameless, moved, byFP frame
+	var frameless, moved, byFP, barrier frame
 	bySize, inCopy := f.callerBySize(w, s.blob)
 	if !f.exact && s.blob.frameSize != 0 && !inCopy {
 		return frame{}, false
@@ -194,11 +207,15 @@ func (j *jvm) stepStub(w managed.Walk, f frame, s *site) (frame, bool) {
 	}
 	if j.ownsFP(w, f) {
 		byFP, _ = f.callerByFP(w)
+		// The barrier at the entry of a compiled method pushes a word before it makes its frame.
+		if cookie := byFP.pc; cookie == math.MaxUint64 {
+			barrier = byFP.callerAt(w, byFP.sp)
+		}
 	}
 	if f.exact {
-		return j.firstPlausible(w, f, frameless, byFP, bySize)
+		return j.firstPlausible(w, f, frameless, byFP, barrier, bySize)
 	}
-	return j.firstPlausible(w, f, bySize, byFP)
+	return j.firstPlausible(w, f, bySize, byFP, barrier)
 }
 
 // ownsFP reports whether the frame pointer may be a stub's own. Compiled code can leave that of an
