@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -18,10 +19,10 @@ func newSeccomp() *cobra.Command {
 		Use:   "seccomp",
 		Short: "Make seccomp filters small, right and cheap",
 		Long: "Write, check, compile, compare, price and try seccomp filters. A FILE is an OCI, Docker or Podman\n" +
-			"profile, a container's config.json, or a compiled filter.",
+			"profile, a container's config.json, a Kubernetes SeccompProfile, or a compiled filter.",
 		Example: "  ringtoll profile -o app.profile -- ./app\n" +
 			"  ringtoll seccomp gen app.profile > app.json\n" +
-			"  ringtoll seccomp exec app.json -- ./app",
+			"  ringtoll seccomp exec --audit app.json -- ./app",
 	}
 	cmd.AddCommand(newSeccompGen(), newSeccompLint(), newSeccompCompile(), newSeccompVerify(), newSeccompCost(), newSeccompExec())
 	return cmd
@@ -29,12 +30,13 @@ func newSeccomp() *cobra.Command {
 
 // seccompFlags are what decides the meaning of a profile, and the recordings that go with it.
 type seccompFlags struct {
-	runtime, arch, kernel string
-	caps, recordings      []string
+	runtime, version, arch, kernel string
+	caps, recordings               []string
 }
 
 func (f *seccompFlags) add(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.runtime, "runtime", "read profiles as this runtime does", string(policy.Runc), string(policy.Crun))
+	cmd.Flags().StringVar(&f.version, "runtime-version", "", "the `VERSION` of runc, such as 1.1.5 (default: any since 1.1)")
 	cmd.Flags().StringVar(&f.arch, "arch", "", "the machine's `ARCH`, x86_64 or arm64 (default: the recording's, or this one's)")
 	cmd.Flags().StringSliceVar(&f.caps, "cap", nil, "the container's capabilities: `CAP`s, or docker, podman or all (default: none)")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "the kernel `VERSION` for entries with minKernel (default: this one)")
@@ -50,6 +52,14 @@ func (f *seccompFlags) host() (host policy.Host, w *workload.Workload, err error
 	host.Runtime = policy.Runtime(f.runtime)
 	if host.Caps, err = policy.ParseCaps(f.caps); err != nil {
 		return host, nil, fmt.Errorf("--cap: %w", err)
+	}
+	if f.version != "" && host.Runtime != policy.Runc {
+		return host, nil, errors.New("--runtime-version is for runc; ringtoll does not tell crun's versions apart")
+	}
+	if f.version != "" {
+		if host.Version, err = policy.ParseVersion(f.version); err != nil {
+			return host, nil, fmt.Errorf("--runtime-version: %w", err)
+		}
 	}
 	if f.kernel != "" {
 		if host.Kernel, err = policy.ParseKernel(f.kernel); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/seccomp"
 )
 
 func newSeccompCompile() *cobra.Command {
@@ -32,7 +33,8 @@ func newSeccompCompile() *cobra.Command {
 			if out == "-" && (disassemble || format == "json" || isTerminal(cmd.OutOrStdout())) {
 				return errors.New("-o - writes a binary filter to standard output: redirect that, and leave out --disassemble and --format json")
 			}
-			if err := checkOutputs(cmd, append(f.recordings, args[0])...); err != nil {
+			file, _ := seccomp.SplitPath(args[0])
+			if err := checkOutputs(cmd, append(f.recordings, file)...); err != nil {
 				return err
 			}
 			source, w, err := f.loadAloud(cmd, args[0])

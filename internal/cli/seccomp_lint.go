@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/lint"
 )
 
@@ -22,14 +23,18 @@ func newSeccompLint() *cobra.Command {
 			"  ringtoll seccomp lint --profile app.profile --cap docker docker-default.json",
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, w, err := f.load(args[0])
+			host, w, err := f.host()
+			if err != nil {
+				return err
+			}
+			sources, err := seccomp.LoadAll(args[0], host)
 			if err != nil {
 				return err
 			}
 			if options.Workload = w; cmd.Flags().Changed("no-new-privs") {
 				options.NoNewPrivileges = &noNewPrivs
 			}
-			report, err := lint.Check(source, options)
+			report, err := lint.CheckAll(sources, options)
 			if err != nil {
 				return err
 			}

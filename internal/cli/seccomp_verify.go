@@ -10,6 +10,7 @@ func newSeccompVerify() *cobra.Command {
 	var (
 		f      seccompFlags
 		format string
+		all    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "verify [flags] A B",
@@ -32,10 +33,14 @@ func newSeccompVerify() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if all {
+				verdict.ListAll()
+			}
 			return writeSeccompResult(cmd.OutOrStdout(), format, verdict, verdict.Equivalent)
 		},
 	}
 	f.add(cmd)
 	formatFlag(cmd, &format)
+	cmd.Flags().BoolVar(&all, "all", false, "list every call on which they differ, in place of an example")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,9 +22,11 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/seccomp"
 	"github.com/ringtoll/ringtoll/internal/seccomp/filter"
+	"github.com/ringtoll/ringtoll/internal/seccomp/needs"
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
 	"github.com/ringtoll/ringtoll/internal/seccomp/seccomptest"
 	"github.com/ringtoll/ringtoll/internal/testenv"
@@ -31,11 +34,15 @@ import (
 
 // container returns runc's command for a container that sees the host's programs, and the desk as its directory.
 func (d desk) container(profileJSON []byte, noNewPrivileges bool, argv ...string) *exec.Cmd {
+	return d.containerWith(nil, profileJSON, noNewPrivileges, argv...)
+}
+
+func (d desk) containerWith(caps []string, profileJSON []byte, noNewPrivileges bool, argv ...string) *exec.Cmd {
 	runc, bundle := testenv.Program(d, "runc", "runc"), d.TempDir()
 	spec := specs.Spec{
 		Version: "1.0.2",
 		Root:    &specs.Root{Path: "root"},
-		Process: &specs.Process{Args: argv, Cwd: "/desk", NoNewPrivileges: noNewPrivileges, Capabilities: &specs.LinuxCapabilities{}},
+		Process: &specs.Process{Args: argv, Cwd: "/desk", NoNewPrivileges: noNewPrivileges, Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps}},
 		Mounts: []specs.Mount{
 			{Destination: "/proc", Type: "proc", Source: "proc"},
 			{Destination: "/dev", Type: "tmpfs", Source: "tmpfs"},
@@ -43,7 +50,7 @@ func (d desk) container(profileJSON []byte, noNewPrivileges bool, argv ...string
 		},
 		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{{Type: "pid"}, {Type: "mount"}, {Type: "network"}}},
 	}
-	for _, dir := range []string{"/usr", "/lib", "/lib64", filepath.Dir(argv[0])} {
+	for _, dir := range []string{"/usr", "/lib", "/lib64", "/etc", filepath.Dir(argv[0])} {
 		if _, err := os.Stat(dir); err == nil {
 			spec.Mounts = append(spec.Mounts, specs.Mount{Destination: dir, Source: dir, Options: []string{"bind", "ro"}})
 		}
@@ -168,15 +175,27 @@ func TestMeansWhatRuncLoads(t *testing.T) {
 	if err != nil {
 		testenv.Missing(t, "%v", err)
 	}
-	host := policy.ThisHost()
+	host := installedRunc(t)
 	docker := seccomptest.Policy(t, string(seccomptest.Docker()), host)
-	for _, abis := range []int{1, len(docker.ABIs)} {
+	// An old profile names no call beyond i386's System V calls, which libseccomp has no numbers for.
+	isNew := func(name policy.Name) bool {
+		nr, _ := abi.Number(abi.I386, name.Text)
+		return nr > 402 || nr > 384 && nr < 393
+	}
+	for _, c := range []struct {
+		abis int
+		old  bool
+	}{{0, false}, {1, false}, {len(docker.ABIs), false}, {len(docker.ABIs), true}} {
 		file := &policy.File{Default: docker.Default}
-		for _, a := range docker.ABIs[:abis] {
+		for _, a := range docker.ABIs[:c.abis] {
 			file.Architectures = append(file.Architectures, policy.ArchName(a))
 		}
 		for _, entry := range docker.Kept {
-			file.Entries = append(file.Entries, *entry)
+			kept := *entry
+			if c.old && host.Native == abi.X86_64 && !needs.WaryRunc.In(host.Version) {
+				kept.Names = slices.DeleteFunc(slices.Clone(kept.Names), isNew)
+			}
+			file.Entries = append(file.Entries, kept)
 		}
 		if err := peer.Forget(file); err != nil {
 			t.Fatal(err)
@@ -209,6 +228,34 @@ func TestMeansWhatRuncLoads(t *testing.T) {
 		if !verdict.Equivalent {
 			t.Error(file.Architectures, verdict.Text())
 		}
+	}
+}
+
+func installedRunc(t *testing.T) policy.Host {
+	said := testenv.Run(t, exec.Command(testenv.Program(t, "runc", "runc"), "--version")).Stdout
+	host := policy.ThisHost()
+	var err error
+	if host.Version, err = policy.ParseVersion(strings.TrimPrefix(said, "runc version ")); err != nil {
+		t.Fatal(err)
+	}
+	return host
+}
+
+func TestLintKnowsWhatRuncRefuses(t *testing.T) {
+	testenv.Root(t)
+	busybox, version := testenv.Program(t, "busybox", "busybox-static"), installedRunc(t).Version.String()
+	with := func(field string) string { return `{"defaultAction":"SCMP_ACT_ALLOW",` + field + `}` }
+	for profile, want := range map[string]string{
+		denying("ERRNO", ""):                              "every version refuses an empty name",
+		with(`"architectures":["SCMP_ARCH_SH"]`):          "every version refuses SCMP_ARCH_SH",
+		with(`"architectures":["SCMP_ARCH_LOONGARCH64"]`): "runc before 1.4.1 cannot start",
+		with(`"flags":["SECCOMP_FILTER_FLAG_LOG"]`):       "runc before 1.2.0 cannot start",
+		denying("ERRNO", "openat2", "statx"):              "in versions 1.2.8, 1.3.3 and later",
+	} {
+		d := newDesk(t, map[string]string{"p.json": profile})
+		d.expect(1, want, "lint p.json")
+		started := testenv.Run(t, d.container([]byte(profile), true, busybox, "true"))
+		d.expect(min(1, started.Status), "", "lint --runtime-version "+version+" p.json")
 	}
 }
 

@@ -7,13 +7,17 @@
 //	workload  the calls in saved recordings
 //	needs     the calls that runtimes and libcs depend on
 //	sandbox   running under a filter
+//	audit     the calls of a running program that a filter denies
 //	gen, lint, cost   the commands of those names
 package seccomp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/userfile"
 	"github.com/ringtoll/ringtoll/internal/seccomp/compile"
@@ -33,42 +37,96 @@ type Source struct {
 	Program filter.Program
 }
 
-// Load reads either kind of file. Its errors name the file.
-func Load(path string, host policy.Host) (*Source, error) {
-	data, err := userfile.File(path, MaxFileBytes)
+// Load is LoadAll for a command that takes one profile.
+func Load(path string, host policy.Host) (*Source, error) { return onlyOne(LoadAll(path, host)) }
+
+// LoadAll reads either kind of file, and returns at least one Source. FILE#NAME chooses among the
+// SeccompProfiles of a file. Its errors name the file.
+func LoadAll(path string, host policy.Host) ([]*Source, error) {
+	file, name := SplitPath(path)
+	data, err := userfile.File(file, MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	return Decode(path, data, host)
+	sources, err := decodeAll(path, data, host)
+	if err != nil || name == "" {
+		return sources, err
+	}
+	for _, source := range sources {
+		if source.Policy != nil && source.Policy.Name == name {
+			return []*Source{source}, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no SeccompProfile named %.60q; it has %s", file, name, cmp.Or(namesOf(sources), "none"))
+}
+
+// SplitPath splits FILE#NAME, unless a file has that whole name.
+func SplitPath(path string) (file, name string) {
+	mark := strings.LastIndexByte(path, '#')
+	if _, err := os.Lstat(path); mark <= 0 || err == nil {
+		return path, ""
+	}
+	return path[:mark], path[mark+1:]
 }
 
 // Decode is Load for a file that has been read.
 func Decode(path string, data []byte, host policy.Host) (*Source, error) {
-	s := &Source{Path: path, Host: host}
-	if err := s.decode(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
+	return onlyOne(decodeAll(path, data, host))
 }
 
-func (s *Source) decode(data []byte) (err error) {
+func onlyOne(sources []*Source, err error) (*Source, error) {
+	if err != nil {
+		return nil, err
+	}
+	if len(sources) > 1 {
+		return nil, fmt.Errorf("%s holds several profiles; write %[1]s#NAME to choose one of %s", sources[0].Path, namesOf(sources))
+	}
+	return sources[0], nil
+}
+
+func namesOf(sources []*Source) string {
+	var names []string
+	for _, source := range sources {
+		if source.Policy != nil && source.Policy.Name != "" {
+			names = append(names, fmt.Sprintf("%.60q", source.Policy.Name))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func decodeAll(path string, data []byte, host policy.Host) ([]*Source, error) {
+	program, files, err := decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if files == nil {
+		return []*Source{{Path: path, Host: host, Program: program}}, nil
+	}
+	var sources []*Source
+	for _, file := range files {
+		resolved, err := file.Resolve(host)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		sources = append(sources, &Source{Path: path, Host: host, Policy: resolved})
+	}
+	return sources, nil
+}
+
+func decode(data []byte) (program filter.Program, files []*policy.File, err error) {
 	switch text := userfile.Text(data); {
 	case len(bytes.TrimSpace(text)) == 0:
-		return errors.New("the file is empty")
+		err = errors.New("the file is empty")
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		return errors.New("this is compressed data, not a seccomp profile; a ringtoll recording goes to `seccomp gen` or --profile")
+		err = errors.New("this is compressed data, not a seccomp profile; a ringtoll recording goes to `seccomp gen` or --profile")
 	case bytes.IndexByte(text, 0) >= 0: // every instruction has a zero byte, and no JSON has
-		if s.Program, err = filter.Decode(data); err != nil {
-			return fmt.Errorf("not JSON, and not a filter that the kernel would load: %w", err)
+		if program, err = filter.Decode(data); err != nil {
+			err = fmt.Errorf("not JSON, and not a filter that the kernel would load: %w", err)
 		}
-		return nil
+	default:
+		files, err = policy.ParseAll(data)
 	}
-	file, err := policy.Parse(data)
-	if err != nil {
-		return err
-	}
-	s.Policy, err = file.Resolve(s.Host)
-	return err
+	return program, files, err
 }
 
 // Meaning returns what s answers to every call.

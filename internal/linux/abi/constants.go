@@ -28,6 +28,8 @@ var constants = map[string]*Constants{
 			{"O_NOATIME", unix.O_NOATIME},
 			{"O_CLOEXEC", unix.O_CLOEXEC},
 			{"O_PATH", unix.O_PATH},
+			{"O_LARGEFILE", 0x8000},
+			{"O_LARGEFILE", 0x20000},
 		},
 	},
 	"fdflags": {

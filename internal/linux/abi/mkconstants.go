@@ -26,9 +26,10 @@ import (
 //	NAME: CHOICE... | FLAG...
 //
 // A word is a constant or a glob of them, and after a - those to leave out. Of two names for one
-// value the first is kept, and a flag of several bits has to come before those bits.
+// value the first counts, and a flag of several bits has to come before those bits. NAME=VALUE gives
+// what no source has; of O_LARGEFILE's two values, each architecture has taken one for another flag.
 const sets = `
-openflags: O_RDONLY O_WRONLY O_RDWR | O_TMPFILE O_SYNC O_CREAT O_* -O_ACCMODE -O_NDELAY -O_RDWR -O_WRONLY -O_LARGEFILE
+openflags: O_RDONLY O_WRONLY O_RDWR | O_TMPFILE O_SYNC O_CREAT O_* -O_ACCMODE -O_NDELAY -O_RDWR -O_WRONLY O_LARGEFILE=0x8000 O_LARGEFILE=0x20000
 fdflags: | O_NONBLOCK O_CLOEXEC O_DIRECT
 cloexec: | FD_CLOEXEC
 resolve: | RESOLVE_*
@@ -178,7 +179,7 @@ func write(out *bytes.Buffer, field, list string, known map[string]definition) {
 		if name, number, given := strings.Cut(word, "="); given {
 			value, err := strconv.ParseInt(number, 0, 64)
 			check(err)
-			word, known[name] = name, definition{value, number}
+			word, known[name], taken[value] = name, definition{value, number}, false
 		}
 		names := slices.DeleteFunc(slices.Collect(maps.Keys(known)), func(name string) bool { return !matches(word, name) })
 		if len(names) == 0 && word[0] != '-' {

@@ -2,16 +2,20 @@ package noise
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"golang.org/x/sys/unix"
 )
 
 const (
 	longestKept = 5
 	// maxCauses bounds the table when tasks keep coming under new names.
 	maxCauses = 1000
+	// maxPIDs bounds the processes that are kept for one name.
+	maxPIDs = 64
 )
 
 // A gatherer sums up gaps as they come.
@@ -41,7 +45,7 @@ func (g *gatherer) poll() {
 	for _, gap := range g.taken {
 		entry := Gap{AtNS: gap.start - start, NS: gap.length()}
 		if g.watch != nil {
-			entry.Cause = g.blame(gap)
+			entry.Cause, entry.PID = g.blame(gap)
 		}
 		g.add(entry)
 	}
@@ -59,24 +63,46 @@ func (g *gatherer) add(entry Gap) {
 }
 
 // blame charges a gap's time to its causes, and the gap itself to the chief one, which it names.
-func (g *gatherer) blame(gap gap) (chief string) {
+func (g *gatherer) blame(gap gap) (chief string, pid int) {
 	for i, share := range g.timeline.explain(gap) {
+		var processes map[int]int64
+		if share.kind == kindTask {
+			processes = g.timeline.processesIn(gap, share.cause)
+		}
 		if g.causes[share.cause] == nil && share.kind == kindTask && len(g.causes) >= maxCauses {
 			share.name = "(others)"
 		}
 		total := g.causes[share.cause]
 		if total == nil {
-			total = &Cause{Kind: share.kind, Name: share.name}
+			total = &Cause{Kind: share.kind, Name: share.name, nsByPID: map[int]int64{}}
 			g.causes[share.cause] = total
 		}
 		total.NS += share.ns
 		total.MaxNS = max(total.MaxNS, share.ns)
+		for pid, ns := range processes {
+			if _, known := total.nsByPID[pid]; known || len(total.nsByPID) < maxPIDs {
+				total.nsByPID[pid] += ns
+			}
+		}
 		if i == 0 {
 			total.Gaps++
-			chief = total.label()
+			if chief = total.label(); len(processes) > 0 {
+				pid = longestFirst(processes)[0]
+			}
 		}
 	}
-	return chief
+	return chief, pid
+}
+
+func longestFirst(nsByPID map[int]int64) []int {
+	return slices.SortedFunc(maps.Keys(nsByPID), func(a, b int) int { return cmp.Or(cmp.Compare(nsByPID[b], nsByPID[a]), a-b) })
+}
+
+// inHostsPIDNamespace reports whether the kernel's own pids are those that ps shows here.
+func inHostsPIDNamespace() bool {
+	const firstNamespace = 0xeffffffc // PROC_PID_INIT_INO
+	var namespace unix.Stat_t
+	return unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino == firstNamespace
 }
 
 // finish fills in the report once the spinner has ended.
@@ -99,8 +125,9 @@ func (g *gatherer) finish(r *Report) {
 	if g.watch == nil {
 		return
 	}
-	r.Causes = []Cause{}
+	r.Causes, r.foreignPIDs = []Cause{}, !inHostsPIDNamespace()
 	for _, total := range g.causes {
+		total.PIDs = longestFirst(total.nsByPID)
 		r.Causes = append(r.Causes, *total)
 	}
 	slices.SortFunc(r.Causes, func(a, b Cause) int { return cmp.Or(cmp.Compare(b.NS, a.NS), cmp.Compare(a.label(), b.label())) })

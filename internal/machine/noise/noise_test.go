@@ -39,7 +39,7 @@ func measure(t *testing.T, cmd *exec.Cmd) *Report {
 	return &r
 }
 
-func plantNeighbour(t *testing.T) {
+func plantNeighbour(t *testing.T) (pid int) {
 	t.Helper()
 	cmd := exec.Command(testenv.C(t, "testdata/neighbour.c"), strconv.Itoa(lastCPU(t)))
 	ready, err := cmd.StdoutPipe()
@@ -50,11 +50,12 @@ func plantNeighbour(t *testing.T) {
 	if _, err := ready.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
+	return cmd.Process.Pid
 }
 
 func TestANeighbourIsNamed(t *testing.T) {
 	testenv.Root(t)
-	plantNeighbour(t)
+	pid := plantNeighbour(t)
 	r := measure(t, command(t, "-d", "1s"))
 	var gaps, ns, inHistogram int64
 	for _, c := range r.Causes {
@@ -72,6 +73,10 @@ func TestANeighbourIsNamed(t *testing.T) {
 	// It takes as much as the spinner is left with, however many others want the CPU.
 	if !slices.ContainsFunc(r.Causes, func(c Cause) bool { return c.label() == "task neighbour" && c.NS > (r.DurationNS-r.LostNS)/10 }) {
 		t.Errorf("the neighbour is not blamed: %+v", r)
+	}
+	var text strings.Builder
+	if err := r.WriteText(&text); err != nil || inHostsPIDNamespace() && !strings.Contains(text.String(), fmt.Sprintf("task neighbour (pid %d)", pid)) {
+		t.Errorf("the neighbour's pid %d is not in:\n%s", pid, &text)
 	}
 	// Two runnable tasks keep the tick going even on a nohz_full CPU.
 	if !slices.ContainsFunc(r.Causes, func(c Cause) bool { return c.Kind == kindTimer }) {

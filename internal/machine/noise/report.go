@@ -35,6 +35,9 @@ type Report struct {
 	// Causes is nil without eBPF. Its gaps and times add up to the run's.
 	Causes  []Cause `json:"causes"`
 	Spinner Spinner `json:"spinner"`
+
+	// foreignPIDs says that ringtoll runs in a PID namespace, where the host's pids mean other processes.
+	foreignPIDs bool
 }
 
 // A Bucket counts the gaps from one length up to, but not including, another.
@@ -49,12 +52,17 @@ type Gap struct {
 	AtNS  int64  `json:"at_ns"` // since the start
 	NS    int64  `json:"ns"`
 	Cause string `json:"cause,omitempty"`
+	// PID is the process, if the cause is a task, as the host numbers it.
+	PID int `json:"pid,omitempty"`
 }
 
 // A Cause is what took some of the lost time.
 type Cause struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+	// PIDs are the processes with a task of this name, the one that took most first.
+	PIDs    []int `json:"pids,omitempty"`
+	nsByPID map[int]int64
 	// Gaps counts those in which it took the largest part.
 	Gaps int64 `json:"gaps"`
 	NS   int64 `json:"ns"`
@@ -75,6 +83,20 @@ func (c Cause) label() string {
 		return c.Name
 	}
 	return c.Kind + " " + c.Name
+}
+
+func (r *Report) pidNote(pids ...int) string {
+	if len(pids) == 0 || pids[0] == 0 {
+		return ""
+	}
+	note := fmt.Sprint("pid ", pids[0])
+	if r.foreignPIDs {
+		note = "host " + note
+	}
+	if len(pids) > 1 {
+		note += " and others"
+	}
+	return " (" + note + ")"
 }
 
 func (r *Report) warn(format string, args ...any) {
@@ -100,7 +122,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		r.writeCauses(&b)
 		fmt.Fprintf(&b, "\n%9s %9s\n", "LONGEST", "AT")
 		for _, g := range r.Longest {
-			fmt.Fprintln(&b, strings.TrimRight(fmt.Sprintf("%9s %9s  %s", units.Duration(g.NS), units.Duration(g.AtNS), termtext.Text(g.Cause)), " "))
+			fmt.Fprintln(&b, strings.TrimRight(fmt.Sprintf("%9s %9s  %s", units.Duration(g.NS), units.Duration(g.AtNS), termtext.Text(g.Cause)+r.pidNote(g.PID)), " "))
 		}
 	}
 	_, err := io.WriteString(w, b.String())
@@ -129,7 +151,7 @@ func (r *Report) writeCauses(b *strings.Builder) {
 	fmt.Fprintf(b, "\n"+layout, "TIME", "OF LOST", "GAPS", "LONGEST", "CAUSE")
 	for _, c := range r.Causes[:min(shown, len(r.Causes))] {
 		fmt.Fprintf(b, layout, units.Duration(c.NS), units.Percent(float64(c.NS)/float64(r.LostNS)),
-			units.Count(c.Gaps), units.Duration(c.MaxNS), termtext.Text(c.label()))
+			units.Count(c.Gaps), units.Duration(c.MaxNS), termtext.Text(c.label())+r.pidNote(c.PIDs...))
 	}
 	if len(r.Causes) > shown {
 		fmt.Fprintf(b, "%41s%d more in --format json\n", "", len(r.Causes)-shown)

@@ -36,6 +36,7 @@ var softirqNames = []string{"HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POL
 type span struct {
 	cause
 	named bool
+	pid   int // a task's process
 }
 
 // A segment is time in which one span was the innermost.
@@ -100,7 +101,7 @@ func (t *timeline) apply(e *causesEvent) {
 		case e.Id == 0:
 			t.task = &span{cause: cause{kindTask, "idle: the spinner was throttled or stopped"}}
 		default:
-			t.task = &span{cause: cause{kindTask, name}}
+			t.task = &span{cause: cause{kindTask, name}, pid: int(e.Id)}
 		}
 	}
 }
@@ -114,7 +115,7 @@ func (t *timeline) enter(c cause) {
 // rename gives the hard interrupt under way the name of the first thing that it does.
 func (t *timeline) rename(c cause) {
 	if n := len(t.interrupts); n > 0 && !t.interrupts[n-1].named && t.interrupts[n-1].kind != kindSoftirq {
-		*t.interrupts[n-1] = span{c, true}
+		*t.interrupts[n-1] = span{cause: c, named: true}
 	}
 }
 
@@ -162,4 +163,18 @@ func (t *timeline) explain(g gap) []share {
 		shares = append(shares, share{entryAndExit, rest})
 	}
 	return shares
+}
+
+// processesIn returns how long each process had the CPU within a gap, under the name of one cause.
+func (t *timeline) processesIn(g gap, c cause) map[int]int64 {
+	byPID := map[int]int64{}
+	for _, s := range t.segments {
+		if s.start >= g.end {
+			break
+		}
+		if s.cause == c && s.pid != 0 && s.end > g.start {
+			byPID[s.pid] += min(s.end, g.end) - max(s.start, g.start)
+		}
+	}
+	return byPID
 }

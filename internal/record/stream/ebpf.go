@@ -65,6 +65,7 @@ func StartEBPF(config Config) (Stream, error) {
 	}
 	_, err = follow.Start(follow.Config{
 		Spec: spec, Objects: &s.objects, Target: config.Target, Options: config.Options, Prepare: s.prepare, Record: s.record, Tick: s.tick,
+		Launch: config.Launch,
 	})
 	if err != nil {
 		return nil, err
@@ -107,6 +108,10 @@ func (s *ebpfStream) prepare(f *follow.Follower) error {
 }
 
 func (s *ebpfStream) Done() <-chan struct{} { return s.follower.Done() }
+
+func (s *ebpfStream) PID() int { return s.follower.PID }
+
+func (s *ebpfStream) HasTasks() bool { return s.follower.HasTasks() }
 
 func (s *ebpfStream) Stop() (Outcome, error) {
 	f := s.follower

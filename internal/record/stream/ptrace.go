@@ -43,6 +43,20 @@ func StartPtrace(config Config) (Stream, error) {
 
 func (s *ptraceStream) Done() <-chan struct{} { return s.tracer.Done() }
 
+func (s *ptraceStream) PID() (pid int) {
+	s.tracer.Do(func() { pid = s.tracer.Report().PID })
+	return pid
+}
+
+func (s *ptraceStream) HasTasks() bool {
+	select {
+	case <-s.tracer.Finished():
+		return false
+	default:
+		return true
+	}
+}
+
 func (s *ptraceStream) Stop() (Outcome, error) {
 	s.tracer.Stop()
 	s.catchingUp.Wait()

@@ -16,12 +16,18 @@ type Config struct {
 	Options observe.Options
 	Request event.Request
 	Sink    event.Sink
+	// Launch, if it is not nil, starts the command for StartEBPF.
+	Launch func() (pid int, err error)
 }
 
 // A Stream is a trace in progress.
 type Stream interface {
 	// Done is closed once the target has ended, as live.Session describes.
 	Done() <-chan struct{}
+	// PID is the launched or attached process.
+	PID() int
+	// HasTasks reports whether any task of the target still runs, as a daemon does after Done.
+	HasTasks() bool
 	// Stop prints the calls that are under way and lets go of the target. Call it once.
 	Stop() (Outcome, error)
 }

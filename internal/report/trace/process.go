@@ -3,6 +3,7 @@ package trace
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 	"syscall"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
@@ -61,6 +62,24 @@ func (p *builder) cloneParam(kind string) shower {
 		return when(hasAny(0, unix.CLONE_SETTLS), labelled("tls", p.number("ptr")), nothing)
 	}
 	return nil
+}
+
+// cloneArgsShower leaves out the pointers that the flags put to no use.
+func cloneArgsShower(layout *abi.Layout) dataShower {
+	show := structureShower(layout)
+	usedBy := map[string]uint64{
+		"pidfd": unix.CLONE_PIDFD, "child_tid": unix.CLONE_CHILD_SETTID | unix.CLONE_CHILD_CLEARTID,
+		"parent_tid": unix.CLONE_PARENT_SETTID, "tls": unix.CLONE_SETTLS,
+	}
+	return func(b, data []byte) []byte {
+		data = slices.Clone(data)
+		for name, flags := range usedBy {
+			if f := layout.Field(name); loadField(layout.Field("flags"), data)&flags == 0 {
+				clear(data[f.Offset:][:f.Size])
+			}
+		}
+		return show(b, data)
+	}
 }
 
 func (s style) appendArguments(b, data []byte) []byte {

@@ -118,6 +118,8 @@ func showerOf(layout *abi.Layout, meaning string) dataShower {
 		return appendSignalSet
 	case "siginfo":
 		return func(b, data []byte) []byte { return appendSignalInfo(b, data, layout.Field("details").Size) }
+	case "clone_args":
+		return cloneArgsShower(layout)
 	case "cap_data":
 		return appendCapabilities
 	case "ptr":

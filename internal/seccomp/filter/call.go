@@ -100,6 +100,15 @@ func Named(a abi.ABI, name string) (Call, bool) {
 	return Numbered(a, nr), ok
 }
 
+// Spelled is Named for any name that abi.Name gives, also one such as syscall_9999.
+func Spelled(a abi.ABI, name string) (Call, bool) {
+	if digits, unnamed := strings.CutPrefix(name, "syscall_"); unnamed {
+		nr, err := strconv.Atoi(digits)
+		return Numbered(a, nr), err == nil
+	}
+	return Named(a, name)
+}
+
 // ABI returns the convention that c came through, and false for an architecture without tables here.
 func (c Call) ABI() (abi.ABI, bool) {
 	if c.Arch == Arch(abi.X32) && c.Nr >= abi.X32Bit {

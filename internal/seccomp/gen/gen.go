@@ -3,6 +3,7 @@ package gen
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,12 @@ type Options struct {
 	Host policy.Host
 	// Base is a profile to narrow, or nil.
 	Base *policy.Policy
+	// AddTo is a profile to extend, or nil. The other options then do not apply.
+	AddTo *policy.Policy
+	// LogOnly makes a profile that logs the calls which it would deny.
+	LogOnly bool
+	// ObjectName, unless it is empty, asks for a SeccompProfile of this name.
+	ObjectName string
 	// NoNewPrivileges promises that the container sets it, so that the runtime needs less.
 	NoNewPrivileges bool
 }
@@ -33,6 +40,9 @@ type Result struct {
 	Warnings []string
 
 	recorded map[string]workload.Call
+	// extended is the profile that File's entries are added to, or nil.
+	extended   *policy.Policy
+	objectName string
 }
 
 // Generate builds a profile from complete recordings.
@@ -56,17 +66,35 @@ func Generate(w *workload.Workload, options Options) (*Result, error) {
 		}
 		r.recorded[call.Name], recorded = call, append(recorded, call.Name)
 	}
+	if options.AddTo != nil {
+		return r, r.extend(w, options.AddTo, recorded)
+	}
 	r.choose(recorded, abis, options)
 	r.advise(w, options)
+	if options.Base == nil {
+		r.allowGroups(abis, options.LogOnly)
+	} else if err := r.narrow(options.Base, abis); err != nil {
+		return r, err
+	}
+	if r.objectName = options.ObjectName; r.objectName != "" {
+		return r, r.defaultToEPERM(options.Host)
+	}
+	return r, nil
+}
 
-	if options.Base != nil {
-		return r, r.narrow(options.Base, abis)
+func (r *Result) allowGroups(abis []abi.ABI, logOnly bool) {
+	if logOnly {
+		// A call from an architecture that is not listed would be killed.
+		if r.File.Default = filter.Log; abis[0] == abi.ARM64 {
+			abis = []abi.ABI{abi.ARM64, abi.ARM}
+		} else {
+			abis = []abi.ABI{abi.X86_64, abi.I386, abi.X32}
+		}
 	}
 	r.File.Architectures = archNames(abis)
 	for _, group := range r.Groups {
 		r.File.Entries = append(r.File.Entries, entry(group.Why, filter.Allow, nil, group.Names...))
 	}
-	return r, nil
 }
 
 func checkRecordings(w *workload.Workload) error {
@@ -85,41 +113,58 @@ func checkRecordings(w *workload.Workload) error {
 	return nil
 }
 
-// choose fills Groups. Each name goes under the first reason for it.
-func (r *Result) choose(recorded []string, abis []abi.ABI, options Options) {
-	chosen := map[string]bool{}
-	add := func(why string, names ...string) {
-		group := needs.Group{Why: why}
-		for _, name := range names {
-			exists := slices.ContainsFunc(abis, func(a abi.ABI) bool { _, ok := abi.Number(a, name); return ok })
-			if exists && !chosen[name] {
-				chosen[name], group.Names = true, append(group.Names, name)
-			}
+// A chooser fills Groups. Each name goes under the first reason for it.
+type chooser struct {
+	*Result
+	abis []abi.ABI
+	// skip, unless it is nil, says which names to leave out.
+	skip func(name string) bool
+}
+
+func (c chooser) add(why string, names ...string) {
+	group := needs.Group{Why: why}
+	for _, name := range names {
+		exists := slices.ContainsFunc(c.abis, func(a abi.ABI) bool { _, ok := abi.Number(a, name); return ok })
+		chosen := slices.ContainsFunc(c.Groups, func(g needs.Group) bool { return slices.Contains(g.Names, name) })
+		if exists && !chosen && (c.skip == nil || !c.skip(name)) {
+			group.Names = append(group.Names, name)
 		}
-		if slices.Sort(group.Names); group.Names != nil {
-			r.Groups = append(r.Groups, group)
-		}
 	}
-	add(whyRecorded, recorded...)
-	runtime, start := options.Host.Runtime, needs.Runtimes[options.Host.Runtime]
-	add(fmt.Sprintf("%s calls this after it loads the filter", runtime), slices.Concat(start.Always, start.Tried)...)
-	if !options.NoNewPrivileges {
-		add(fmt.Sprintf("%s calls this when no_new_privs is not set", runtime), slices.Concat(start.Privileged, start.TriedPrivileged)...)
+	if slices.Sort(group.Names); group.Names != nil {
+		group.Names = slices.Compact(group.Names)
+		c.Groups = append(c.Groups, group)
 	}
-	for _, group := range needs.Missed {
-		add(group.Why, group.Names...)
-	}
-	add(fmt.Sprintf("the Go runtime in %s calls this on some starts", runtime), start.Sometimes...)
+}
+
+// addCompanions adds what comes with some recorded calls, and the older twins of all that is chosen.
+func (c chooser) addCompanions(recorded []string) {
 	for _, companion := range needs.Companions {
 		if slices.ContainsFunc(companion.Of, func(name string) bool { return slices.Contains(recorded, name) }) {
-			add(companion.Why, companion.Names...)
+			c.add(companion.Why, companion.Names...)
 		}
 	}
-	for _, group := range r.Groups {
-		for _, name := range group.Names {
-			add("the older twin of "+name+", for a kernel or a runtime that lacks it", needs.Older[name]...)
-		}
+	newer := slices.Sorted(maps.Keys(c.recorded))
+	for _, group := range c.Groups {
+		newer = append(newer, group.Names...)
 	}
+	for _, name := range newer {
+		c.add("the older twin of "+name+", for a kernel or a runtime that lacks it", needs.Older[name]...)
+	}
+}
+
+func (r *Result) choose(recorded []string, abis []abi.ABI, options Options) {
+	c := chooser{Result: r, abis: abis}
+	c.add(whyRecorded, recorded...)
+	runtime, start := options.Host.Runtime, needs.StartOn(options.Host)
+	c.add(fmt.Sprintf("%s calls this after it loads the filter", runtime), slices.Concat(start.Always, start.Tried)...)
+	if !options.NoNewPrivileges {
+		c.add(fmt.Sprintf("%s calls this when no_new_privs is not set", runtime), slices.Concat(start.Privileged, start.TriedPrivileged)...)
+	}
+	for _, group := range needs.Missed {
+		c.add(group.Why, group.Names...)
+	}
+	c.add(fmt.Sprintf("the Go runtime in %s calls this on some starts", runtime), start.Sometimes...)
+	c.addCompanions(recorded)
 }
 
 func (r *Result) advise(w *workload.Workload, options Options) {
@@ -176,7 +221,15 @@ func (r *Result) Reasons() string {
 			fmt.Fprintf(&out, "  %-20s %11s%s\n", name, units.Count(call.Count), from)
 		}
 	}
-	fmt.Fprintf(&out, "The profile allows %s, and answers the rest with %v.\n", units.Plural(total, "syscall"), r.File.Default)
+	switch {
+	case r.extended != nil:
+		fmt.Fprintf(&out, "Added %s to the profile.\n", units.Plural(total, "syscall"))
+	case r.File.Default == filter.Log:
+		fmt.Fprintf(&out, "The profile denies nothing: it allows %s, and the kernel logs the rest as audit records of type SECCOMP (1326).\n",
+			units.Plural(total, "syscall"))
+	default:
+		fmt.Fprintf(&out, "The profile allows %s, and answers the rest with %v.\n", units.Plural(total, "syscall"), r.File.Default)
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", termtext.Text(warning))
 	}

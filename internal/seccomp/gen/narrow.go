@@ -109,7 +109,7 @@ func (r *Result) warnDenied(base *policy.Policy, name string) {
 	answer, _ := base.Evaluate(call)
 	if _, recorded := r.recorded[name]; recorded && (answer != filter.ENOSYS || needs.Older[name] == nil) {
 		r.warn("%s was recorded, but the base denies it, so it stays denied", name)
-	} else if slices.Contains(needs.Runtimes[base.Host.Runtime].Always, name) {
+	} else if slices.Contains(needs.StartOn(base.Host).Always, name) {
 		r.warn("%s needs %s to start a container, but the base denies it, so it stays denied", base.Host.Runtime, name)
 	}
 }

@@ -115,6 +115,25 @@ func Check(source *seccomp.Source, options Options) (*Report, error) {
 	return r, nil
 }
 
+// CheckAll is Check for the profiles of one file, whose findings their lines tell apart.
+func CheckAll(sources []*seccomp.Source, options Options) (*Report, error) {
+	all := &Report{File: sources[0].Path, OK: true, Findings: []Finding{}}
+	for _, source := range sources {
+		report, err := Check(source, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, finding := range report.Findings {
+			if len(sources) > 1 {
+				finding.Message = source.Policy.Name + ": " + finding.Message
+			}
+			all.Findings = append(all.Findings, finding)
+		}
+		all.OK, all.Omitted = all.OK && report.OK, all.Omitted+report.Omitted
+	}
+	return all, nil
+}
+
 // Doubts returns a line for each thing that no command should pass over in silence: a name that
 // is skipped, and rules that a runtime may settle differently.
 func Doubts(source *seccomp.Source) (lines []string) {

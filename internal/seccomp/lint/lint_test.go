@@ -53,10 +53,10 @@ func entry(name, action string, tests ...string) string {
 func TestEachFindingAlone(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{sound(""), ""},
-		{sound("fstatfs"), "1: error: runc cannot start a container: after loading the filter a current version calls fstatfs,"},
+		{sound("fstatfs"), "1: error: runc cannot start a container: after loading the filter it calls fstatfs,"},
 		{sound("getdents64"), "calls getdents64,"},
-		{sound("openat2"), "calls openat2,"},
-		{sound("statx"), "calls statx,"},
+		{sound("openat2"), "call openat2,"},
+		{sound("statx"), "call statx,"},
 		{sound("capset"), "warning: runc starts this only with no_new_privs"},
 		{sound("futex"), "warning: runc may fail on some starts"},
 		{sound("", entry("mount", "NOTIFY")), `2: error: runc cannot start a container: SCMP_ACT_NOTIFY needs "listenerPath"`},

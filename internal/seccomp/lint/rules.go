@@ -25,7 +25,7 @@ func (l *linter) spelling() {
 	known := abi.Names(l.Host.Native)
 	for _, entry := range l.Policy.Entries {
 		for _, name := range entry.Names {
-			if !abi.Exists(name.Text) && !l.full(Warning, ruleUnknownName) {
+			if name.Text != "" && !abi.Exists(name.Text) && !l.full(Warning, ruleUnknownName) {
 				l.add(Warning, ruleUnknownName, name.Place, "unknown syscall %.40q, which the runtimes skip%s",
 					name.Text, suggest.Hint(name.Text, known))
 			}

@@ -22,10 +22,20 @@ func (l *linter) loading() {
 		l.add(Error, ruleStart, policy.Place{}, "%s cannot start a container: libseccomp refuses the big-endian %s beside %v",
 			l.Host.Runtime, strings.Join(names, ", "), l.Host.Native)
 	}
+	for _, refusal := range p.Refusals() {
+		if refusal.Until == nil {
+			l.add(Error, ruleStart, policy.Place{}, "runc cannot start a container: every version refuses %s", refusal.Word)
+		} else {
+			l.add(Error, ruleStart, policy.Place{}, "runc before %v cannot start a container: it refuses %s%s", refusal.Until[0], refusal.Word, l.versionHint())
+		}
+	}
 	if p.Default == filter.Notify {
 		l.add(Error, ruleStart, p.DefaultPlace, "%s cannot start a container whose default action is SCMP_ACT_NOTIFY", l.Host.Runtime)
 	}
 	for _, entry := range p.Kept {
+		if place := placeOfName(entry, ""); place != entry.Place && l.Host.Runtime == policy.Runc {
+			l.add(Error, ruleStart, place, "runc cannot start a container: every version refuses an empty name")
+		}
 		switch {
 		case entry.Action != filter.Notify:
 		case p.ListenerPath == "":
@@ -34,6 +44,13 @@ func (l *linter) loading() {
 			l.add(Error, ruleStart, entry.Place, "runc cannot start a container: it needs write to hand over the listener")
 		}
 	}
+}
+
+func (l *linter) versionHint() string {
+	if l.Host.Version != 0 {
+		return ""
+	}
+	return "; --runtime-version checks one version"
 }
 
 // start finds the calls that the runtime makes under the filter, and would be refused.
@@ -52,8 +69,17 @@ func (l *linter) start(noNewPrivileges *bool) {
 			l.add(severity, ruleStart, place, format, l.Host.Runtime, strings.Join(names, ", "))
 		}
 	}
-	start := needs.Runtimes[l.Host.Runtime]
-	check(Error, start.Always, "%s cannot start a container: after loading the filter a current version calls %s, which this denies")
+	start := needs.StartOn(l.Host)
+	var always, wary []string
+	for _, name := range start.Always {
+		if slices.Contains(needs.WaryRuncNeeds, name) {
+			wary = append(wary, name)
+		} else {
+			always = append(always, name)
+		}
+	}
+	check(Error, always, "%s cannot start a container: after loading the filter it calls %s, which this denies")
+	check(Error, wary, "%s cannot start a container in versions "+needs.WaryRunc.String()+": after loading the filter they call %s, which this denies"+l.versionHint())
 	check(Warning, start.Sometimes, "%s may fail on some starts: its Go runtime can call %s, which this denies")
 	switch {
 	case noNewPrivileges == nil:

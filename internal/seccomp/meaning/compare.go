@@ -27,6 +27,8 @@ type Difference struct {
 	Call filter.Call   `json:"call"`
 	A    filter.Action `json:"a"`
 	B    filter.Action `json:"b"`
+	// SomeArguments says, in the list of AllDifferences, that other arguments get the same answer from both.
+	SomeArguments bool `json:"some_arguments,omitempty"`
 }
 
 // A Comparison holds a relation and the calls that show it: one for each direction that has any,
@@ -67,7 +69,7 @@ func (s *Space) Compare(a, b Node, native abi.ABI) (Comparison, error) {
 	named := func(d Difference) bool { return abi.Exists(d.Call.Name()) }
 	example := func(set Node) Difference {
 		call := s.FamiliarExample(set, native)
-		return Difference{call, s.At(a, call), s.At(b, call)}
+		return Difference{Call: call, A: s.At(a, call), B: s.At(b, call)}
 	}
 	for _, set := range []Node{aLooser, bLooser} {
 		if set != None {
@@ -81,6 +83,31 @@ func (s *Space) Compare(a, b Node, native abi.ABI) (Comparison, error) {
 		}
 	}
 	return result, s.err
+}
+
+// AllDifferences returns an example for each named call that a and b answer differently, those of
+// the native ABI first, and then one for all the numbers without a name.
+func (s *Space) AllDifferences(a, b Node, native abi.ABI) ([]Difference, error) {
+	all, unlike := []Difference{}, s.WhereBoth(a, b, func(x, y filter.Action) bool { return x != y })
+	add := func(call filter.Call) {
+		all = append(all, Difference{call, s.At(a, call), s.At(b, call), s.For(unlike, call) != All})
+	}
+	others := slices.DeleteFunc([]abi.ABI{abi.X86_64, abi.I386, abi.X32, abi.ARM64, abi.ARM}, func(a abi.ABI) bool { return a == native })
+	unnamed := unlike
+	for _, convention := range append([]abi.ABI{native}, others...) {
+		numbers := None
+		for _, name := range abi.Names(convention) {
+			if call, _ := filter.Named(convention, name); s.For(unlike, call) != None {
+				add(s.ExampleOf(unlike, call))
+				numbers = s.Or(numbers, s.WordIs(filter.WordNr, call.Nr))
+			}
+		}
+		unnamed = s.Without(unnamed, s.And(s.WordIs(filter.WordArch, filter.Arch(convention)), numbers))
+	}
+	if unnamed != None && s.err == nil {
+		add(s.FamiliarExample(unnamed, native))
+	}
+	return all, s.err
 }
 
 // FamiliarExample is Example with a liking for calls that have a name, and for the native ABI.

@@ -3,6 +3,7 @@
 package needs
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/seccomp/policy"
@@ -39,6 +40,21 @@ var Runtimes = map[policy.Runtime]Start{
 		Tried:      []string{"close_range"},
 		Privileged: strings.Fields("prctl capset setresuid setresgid rt_sigprocmask rt_sigaction read write pselect6 chdir getcwd"),
 	},
+}
+
+// Newer versions of runc open /proc more warily, after they have loaded the filter.
+var (
+	WaryRunc      = policy.Since("1.2.8", "1.3.3")
+	WaryRuncNeeds = []string{"openat2", "statx"}
+)
+
+// StartOn returns the needs of a host's runtime, in its version if that is known.
+func StartOn(host policy.Host) Start {
+	start := Runtimes[host.Runtime]
+	if host.Runtime == policy.Runc && !WaryRunc.In(host.Version) {
+		start.Always = slices.DeleteFunc(slices.Clone(start.Always), func(name string) bool { return slices.Contains(WaryRuncNeeds, name) })
+	}
+	return start
 }
 
 // Missed are the calls that any program may make on one run and not on the next.

@@ -19,16 +19,16 @@ type (
 		Syscalls         []ociEntry `json:"syscalls"`
 	}
 	ociEntry struct {
-		Comment  string         `json:"comment,omitempty"`
+		Comment  string         `json:"comment,omitempty" yaml:"-"`
 		Names    []string       `json:"names"`
 		Action   string         `json:"action"`
-		ErrnoRet *int           `json:"errnoRet,omitempty"`
-		Args     []ociCondition `json:"args,omitempty"`
+		ErrnoRet *int           `json:"errnoRet,omitempty" yaml:"errnoRet,omitempty"`
+		Args     []ociCondition `json:"args,omitempty" yaml:"args,omitempty"`
 	}
 	ociCondition struct {
 		Index    int    `json:"index"`
 		Value    uint64 `json:"value"`
-		ValueTwo uint64 `json:"valueTwo,omitempty"`
+		ValueTwo uint64 `json:"valueTwo,omitempty" yaml:"valueTwo,omitempty"`
 		Op       string `json:"op"`
 	}
 )
@@ -41,18 +41,22 @@ func (f *File) Encode() []byte {
 	}
 	out.DefaultAction, out.DefaultErrnoRet = spellAction(f.Default)
 	for _, entry := range f.Entries {
-		item := ociEntry{Comment: entry.Comment, Names: []string{}}
-		item.Action, item.ErrnoRet = spellAction(entry.Action)
-		for _, name := range entry.Names {
-			item.Names = append(item.Names, name.Text)
-		}
-		for _, c := range entry.Conditions {
-			item.Args = append(item.Args, ociCondition{c.Index, c.Value, c.ValueTwo, opNames[c.Op]})
-		}
-		out.Syscalls = append(out.Syscalls, item)
+		out.Syscalls = append(out.Syscalls, ociEntryOf(entry))
 	}
 	data, _ := json.MarshalIndent(out, "", "  ") // strings and numbers cannot fail
 	return append(data, '\n')
+}
+
+func ociEntryOf(entry Entry) ociEntry {
+	item := ociEntry{Comment: entry.Comment, Names: []string{}}
+	item.Action, item.ErrnoRet = spellAction(entry.Action)
+	for _, name := range entry.Names {
+		item.Names = append(item.Names, name.Text)
+	}
+	for _, c := range entry.Conditions {
+		item.Args = append(item.Args, ociCondition{c.Index, c.Value, c.ValueTwo, opNames[c.Op]})
+	}
+	return item
 }
 
 func spellAction(action filter.Action) (name string, errno *int) {

@@ -1,4 +1,4 @@
-// Package policy reads OCI, Docker and Podman seccomp profiles, and settles what one means.
+// Package policy reads OCI, Docker, Podman and Kubernetes seccomp profiles, and settles what one means.
 //
 // A File is a profile as it is written. It has no single meaning: the container engine picks
 // entries by capability, architecture and kernel, and the runtime has habits of its own. Resolve
@@ -7,6 +7,7 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -18,6 +19,8 @@ import (
 
 // A File is a profile as it is written.
 type File struct {
+	// Name is that of a SeccompProfile, and otherwise empty.
+	Name         string
 	Default      filter.Action
 	DefaultPlace Place
 	// Architectures is OCI's list, and ArchMap Docker's list for each native one. A file has at most one.
@@ -31,6 +34,11 @@ type File struct {
 	// NoNewPrivileges is known only when the profile came inside a container's config.json.
 	NoNewPrivileges *bool
 	Remarks         []Remark
+
+	// A File that was parsed keeps its text, the documents in that, and its own part of them.
+	text    []byte
+	roots   []*value
+	written *value
 }
 
 // A Remark is about something that the runtimes accept, but that may not do what it seems to.
@@ -61,12 +69,49 @@ type Selector struct {
 	MinKernel    Kernel // zero when absent
 }
 
-// Parse reads a profile, or the one inside a container's config.json. Its errors give the place.
+// Parse is ParseAll for a file with one profile.
 func Parse(data []byte) (*File, error) {
-	root, err := scan(userfile.Text(data))
+	files, err := ParseAll(data)
 	if err != nil {
 		return nil, err
 	}
+	if len(files) > 1 {
+		return nil, fmt.Errorf("it holds %d profiles", len(files))
+	}
+	return files[0], nil
+}
+
+// ParseAll reads a profile, the one inside a container's config.json, or the SeccompProfiles among
+// Kubernetes objects. It returns at least one. Its errors give the place.
+func ParseAll(data []byte) (files []*File, err error) {
+	text, roots := userfile.Text(data), make([]*value, 1)
+	if isYAML(text) {
+		roots, err = scanYAML(text)
+	} else {
+		roots[0], err = scan(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch objects := objectsIn(roots); {
+	case len(objects) > 0:
+		files, err = parseObjects(objects)
+	case isYAML(text) || roots[0].member("apiVersion") != nil:
+		err = errors.New("it holds no object with `kind: SeccompProfile`; any other profile has to be JSON")
+	default:
+		files = make([]*File, 1)
+		files[0], err = parseProfile(roots[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		file.text, file.roots = text, roots
+	}
+	return files, nil
+}
+
+func parseProfile(root *value) (*File, error) {
 	var (
 		r    reader
 		file File
@@ -82,13 +127,13 @@ func Parse(data []byte) (*File, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	file.Remarks = r.remarks
+	file.Remarks, file.written = r.remarks, root
 	return &file, nil
 }
 
-func (r *reader) profile(v *value, file *File) {
-	r.object(v, []string{"defaultAction"}, "defaultErrnoRet", "defaultErrno", "architectures", "archMap",
-		"flags", "listenerPath", "listenerMetadata", "syscalls", "comment")
+func (r *reader) profile(v *value, file *File, moreKeys ...string) {
+	r.object(v, []string{"defaultAction"}, append(moreKeys, "defaultErrnoRet", "defaultErrno", "architectures", "archMap",
+		"flags", "listenerPath", "listenerMetadata", "syscalls", "comment")...)
 	if r.err != nil {
 		return
 	}

@@ -23,6 +23,7 @@ const (
 // A Host is everything outside a file that decides what it means.
 type Host struct {
 	Runtime Runtime
+	Version Version  // runc's
 	Native  abi.ABI  // X86_64 or ARM64
 	Caps    []string // the container's bounding set
 	Kernel  Kernel

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/ringtoll/ringtoll/internal/base/suggest"
 )
 
@@ -37,6 +39,9 @@ type value struct {
 	line     int
 	token    json.Token // the scalar, or the opening bracket
 	children []*value
+	// end is the offset that follows it in JSON. In YAML it is a node, and a root has a document.
+	end            int64
+	node, document *yaml.Node
 }
 
 func (v *value) place() Place { return Place{v.line, strings.TrimPrefix(v.path(), ".")} }
@@ -59,6 +64,14 @@ func (v *value) member(key string) *value {
 				return child
 			}
 		}
+	}
+	return nil
+}
+
+// anyMember is member, and also finds a null.
+func (v *value) anyMember(key string) *value {
+	if i := slices.IndexFunc(v.children, func(child *value) bool { return strings.EqualFold(child.key, key) }); i >= 0 {
+		return v.children[i]
 	}
 	return nil
 }
@@ -109,7 +122,7 @@ func (s *scanner) fill(v *value, depth int) (err error) {
 	if v.token, err = s.next(); err != nil {
 		return err
 	}
-	v.line = s.line
+	v.line, v.end = s.line, s.offset
 	if _, nested := v.token.(json.Delim); !nested {
 		return nil
 	}
@@ -131,6 +144,7 @@ func (s *scanner) fill(v *value, depth int) (err error) {
 		v.children = append(v.children, child)
 	}
 	_, err = s.next()
+	v.end = s.offset
 	return err
 }
 

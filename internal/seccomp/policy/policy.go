@@ -91,23 +91,30 @@ func (p *Policy) addRules(a abi.ABI) {
 			p.Rules[arch][nr] = append(p.Rules[arch][nr], rule)
 		}
 	}
-	answersENOSYS := p.Host.Runtime == Runc && !p.Default.Runs() && p.Default.Kind() != filter.Trace
+	answersENOSYS := p.Host.Runtime == Runc && !p.Default.Runs() && p.Default.Kind() != filter.Trace &&
+		(coversNative.In(p.Host.Version) || slices.Contains(p.listed(), ArchName(a)))
 	for _, entry := range p.Kept {
 		rules := entry.Rules()
 		for _, name := range entry.Names {
 			call, direct := filter.Named(a, name.Text)
-			if direct && answersENOSYS && call.Nr > p.Highest[a] {
+			via, multiplexed := Multiplexed(name.Text)
+			// libseccomp gives runc no number for a call that is multiplexed, though it may have one too.
+			if multiplexed = multiplexed && a == abi.I386; direct && !multiplexed && answersENOSYS && call.Nr > p.Highest[a] {
 				p.Highest[a] = call.Nr
 			}
 			for _, rule := range rules {
 				if direct {
 					add(call.Nr, rule)
 				}
-				if via, ok := Multiplexed(name.Text); ok && a == abi.I386 {
+				if multiplexed {
 					add(via.Nr, rule.selectedBy(via.Args[0]))
 				}
 			}
 		}
+	}
+	// runc's test comes before every rule.
+	if highest, ok := p.Highest[a]; ok && a == abi.I386 {
+		maps.DeleteFunc(p.Rules[arch], func(nr uint32, _ []Rule) bool { return nr > highest })
 	}
 }
 

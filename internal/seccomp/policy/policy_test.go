@@ -140,3 +140,45 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestExtendedKeepsTheRestOfTheFile(t *testing.T) {
+	const head, spec = `{"defaultAction":"SCMP_ACT_ERRNO"`, "# kept\nkind: SeccompProfile\nspec:\n  defaultAction: SCMP_ACT_ERRNO\n"
+	gated := `{"names":["bpf"],"action":"SCMP_ACT_ALLOW","includes":{"caps":["CAP_BPF"]}}`
+	for text, kept := range map[string]string{
+		head + "}": head, head + `,"syscalls":null}`: head, head + `,"syscalls":[ ]}`: head, head + `,"syscalls":[` + gated + "]}": gated,
+		`{"ociVersion":"1","linux":{"seccomp":` + head + `}},"hostname":"h"}`: `"hostname":"h"`,
+		spec: "# kept", spec + "  syscalls:\n": "# kept", spec + "  syscalls: []\n---\nkind: Pod\n": "kind: Pod",
+	} {
+		before, err := policy.Parse([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		extended, _ := before.Extended([]policy.Entry{{Action: filter.Allow, Names: []policy.Name{{Text: "read"}}}})
+		after, err := policy.Parse(extended)
+		if err != nil || len(after.Entries) != len(before.Entries)+1 || after.Entries[len(before.Entries)].Names[0].Text != "read" ||
+			!strings.Contains(string(extended), kept) {
+			t.Errorf("%s became %s: %v", text, extended, err)
+		}
+	}
+}
+
+// Whatever parses can be extended, and then parses with one more entry.
+func FuzzExtend(f *testing.F) {
+	f.Add("kind: SeccompProfile\nspec: {defaultAction: SCMP_ACT_LOG, syscalls: [{names: &n [a], action: SCMP_ACT_KILL}, {names: *n, action: SCMP_ACT_TRAP}]}")
+	f.Add("kind: List\nitems:\n- kind: SeccompProfile\n  spec:\n    defaultAction: SCMP_ACT_LOG\n---\n")
+	f.Add("kind: &a [*a]")
+	f.Add(`{"defaultAction":"SCMP_ACT_LOG","syscalls":null}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		before, err := policy.Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		extended, err := before.Extended([]policy.Entry{{Action: filter.Allow, Names: []policy.Name{{Text: "read"}}}})
+		if err != nil {
+			return
+		}
+		if after, err := policy.Parse(extended); err != nil || len(after.Entries) != len(before.Entries)+1 {
+			t.Errorf("%q became %q: %v", text, extended, err)
+		}
+	})
+}

@@ -13,9 +13,14 @@ const (
 	FlagLog       = "SECCOMP_FILTER_FLAG_LOG"
 )
 
+const (
+	flagSynchronize  = "SECCOMP_FILTER_FLAG_TSYNC"
+	flagWaitKillable = "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV"
+)
+
 // The words that a profile may use.
 var (
-	filterFlags = []string{FlagSpecAllow, FlagLog, "SECCOMP_FILTER_FLAG_TSYNC", "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV"}
+	filterFlags = []string{FlagSpecAllow, FlagLog, flagSynchronize, flagWaitKillable}
 
 	actionNames = prefixed("SCMP_ACT_", "ALLOW ERRNO KILL KILL_THREAD KILL_PROCESS TRAP TRACE LOG NOTIFY")
 	actionKinds = []filter.Action{
@@ -28,7 +33,7 @@ var (
 
 	// architectures starts with those that have an abi.ABI, in its order.
 	architectures = append(prefixed("SCMP_ARCH_",
-		"X86_64 X86 X32 AARCH64 ARM MIPSEL MIPSEL64 MIPSEL64N32 PPC64LE RISCV64 LOONGARCH64 SH"), bigEndian...)
+		"X86_64 X86 X32 AARCH64 ARM MIPSEL MIPSEL64 MIPSEL64N32 PPC64LE RISCV64 LOONGARCH64 SH NATIVE"), bigEndian...)
 	bigEndian = prefixed("SCMP_ARCH_", "MIPS MIPS64 MIPS64N32 PPC PPC64 S390 S390X PARISC PARISC64 M68K SHEB")
 
 	// engineArches are the names in "includes" and "excludes". It too starts in the order of abi.ABI.

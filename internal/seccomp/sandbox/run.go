@@ -3,9 +3,8 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,10 +35,14 @@ func Flags(p *policy.Policy) (flags uintptr) {
 	return flags
 }
 
+// A Watcher may start the command itself, by calling launch, in order to observe it. If it does
+// not, the command runs unobserved.
+type Watcher func(launch func() (pid int, err error))
+
 // Run runs a command with this process's streams and environment, and returns its status. The
 // first call that the filter sees is the command's execve. An error for a command that could not
-// start has an ExitStatus method.
-func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
+// start has an ExitStatus method. watch may be nil.
+func Run(program filter.Program, flags uintptr, argv []string, watch Watcher) (int, error) {
 	path, args, err := target.ExecArgs(argv)
 	if err != nil {
 		return 0, err
@@ -53,19 +56,23 @@ func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
 		return 0, target.ExecError(argv[0], fmt.Errorf("the filter answers execve on %v with %v; allow it", abi.Native, action))
 	}
 
-	signals := make(chan os.Signal, 8)
-	for _, sig := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {
-		if !signal.Ignored(sig) { // as under nohup, and the command inherits that
-			signal.Notify(signals, sig)
-		}
+	relay := NewRelay()
+	defer relay.Close()
+	start := sync.OnceValues(child.start)
+	if watch != nil {
+		watch(func() (int, error) {
+			process, err := start()
+			if err != nil {
+				return 0, err
+			}
+			return process.Pid, nil
+		})
 	}
-	defer close(signals)
-	defer signal.Stop(signals)
-	process, err := child.start()
+	process, err := start()
 	if err != nil {
 		return 0, err
 	}
-	go forward(signals, process)
+	relay.To(process)
 	state, err := process.Wait()
 	if err != nil {
 		return 0, fmt.Errorf("waiting for %s: %w", argv[0], err)
@@ -78,23 +85,4 @@ func Run(program filter.Program, flags uintptr, argv []string) (int, error) {
 		return 0, target.ExecError(argv[0], child.report.exec)
 	}
 	return target.Status(state.Sys().(syscall.WaitStatus)), nil
-}
-
-func forward(signals <-chan os.Signal, process *os.Process) {
-	for sig := range signals {
-		if fromKeyboard := sig == unix.SIGINT || sig == unix.SIGQUIT; !fromKeyboard || !inForeground() {
-			_ = process.Signal(sig) // it may have ended
-		}
-	}
-}
-
-// inForeground reports whether a terminal sends its Ctrl-C to this process group, and so to the command.
-func inForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

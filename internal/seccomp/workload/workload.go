@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -101,11 +99,7 @@ func callOf(row profile.Syscall, native abi.ABI) (filter.Call, bool) {
 	if !ok {
 		return filter.Call{}, false
 	}
-	if digits, unnamed := strings.CutPrefix(row.Name, "syscall_"); unnamed {
-		nr, err := strconv.Atoi(digits)
-		return filter.Numbered(a, nr), err == nil
-	}
-	return filter.Named(a, row.Name)
+	return filter.Spelled(a, row.Name)
 }
 
 // Short returns the first recording whose totals may lack calls, or nil.
