@@ -215,11 +215,7 @@ func (s scenario) playWithNet(t *rapid.T) outcome {
 func TestEveryModeMatchesPackageNet(t *testing.T) {
 	network := pkgtest.EnterNetwork(t)
 	network.IP(fmt.Sprint("link set lo mtu ", mtu))
-	checks := 100
-	if testing.Short() {
-		checks = 8
-	}
-	pkgtest.PropertyHere(t, checks, func(t *rapid.T) {
+	pkgtest.PropertyHere(t, 100, func(t *rapid.T) {
 		s := drawScenario(t)
 		want := s.playWithNet(t)
 		for _, mode := range modes {

@@ -160,6 +160,8 @@ func (k *kernel) canLink(o, next *op) bool {
 	switch {
 	case o.code == opFsync:
 		return false // the kernel goes on after a sync that failed
+	case o.code == opClose:
+		return false // older kernels look up the next one's descriptor before this has closed it
 	case next.state != stateHeld || next.stopped || next.writes > 0 || next.code == opSleep:
 		return false
 	case next.expiry != 0:

@@ -50,9 +50,13 @@ func (s *Socket) flush() error {
 	return err
 }
 
+// framesPerCall is the most that the kernel sends in one call, without zero-copy.
+const framesPerCall = 32
+
 // wake makes the calls that get the queued frames sent. A zero-copy driver needs at most
-// one. Otherwise the call itself does the sending, of up to 32 frames each time.
+// one. Otherwise the call itself does the sending.
 func (s *Socket) wake() error {
+	stalls := 0
 	for queued := s.tx.untaken(); queued > 0 && (!s.zeroCopy || s.tx.needsWakeup()); {
 		_, _, errno := unix.Syscall6(unix.SYS_SENDTO, uintptr(s.fd), 0, 0, unix.MSG_DONTWAIT, 0, 0)
 		switch errno {
@@ -68,8 +72,11 @@ func (s *Socket) wake() error {
 		switch {
 		case s.zeroCopy:
 			return nil
-		case left == queued:
-			return ErrFull
+		case left == queued && errno != unix.EBUSY:
+			// Older kernels show their progress only once they have taken all that was queued.
+			if stalls++; stalls > queued/framesPerCall {
+				return ErrFull
+			}
 		}
 		queued = left
 	}

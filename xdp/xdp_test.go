@@ -324,6 +324,30 @@ func TestFilterYieldsToOthersAndEndsWithItsProcess(t *testing.T) {
 	})
 }
 
+func TestThreeCapabilitiesAreEnough(t *testing.T) {
+	const child = "RINGTOLL_TEST_OPEN"
+	if os.Getenv(child) != "" {
+		filter, err := xdp.Attach("lo", xdp.UDPPort(port))
+		if err == nil {
+			_, err = filter.Open(0, xdp.Frames(128))
+		}
+		fmt.Println("outcome:", err)
+		return
+	}
+	pkgtest.EnterNetwork(t)
+	for want, capabilities := range map[string][]uintptr{
+		"outcome: <nil>":      {unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_BPF},
+		"; grant CAP_NET_RAW": {unix.CAP_NET_ADMIN, unix.CAP_BPF},
+		"run as root":         nil,
+	} {
+		cmd := testenv.AsUser(exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$"))
+		cmd.Env, cmd.SysProcAttr.AmbientCaps = []string{child + "=1"}, capabilities
+		if got := testenv.Run(t, cmd); !strings.Contains(got.Stdout, want) {
+			t.Errorf("with %v: %+v", capabilities, got)
+		}
+	}
+}
+
 func TestReceivingStaysInUserSpace(t *testing.T) {
 	eachWire(t, func(t *testing.T, w wire) {
 		socket, far := w.open(w.attach(xdp.UDPPort(port)), 0), w.listen(w.far, at(w.farIPs[0], 0))

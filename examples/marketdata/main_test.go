@@ -58,8 +58,9 @@ func TestPassesCheck(t *testing.T) {
 					if result.Status == status {
 						return result
 					}
+					t.Logf("%q after %v: status %d:\n%s", flags, warmUp, result.Status, result.Stderr)
 					if warmUp >= 16*time.Second {
-						t.Fatalf("%q: status %d, want %d:\n%s", flags, result.Status, status, result.Stderr)
+						t.Fatalf("%q: the status was never %d", flags, status)
 					}
 				}
 			}
@@ -73,7 +74,7 @@ func TestPassesCheck(t *testing.T) {
 			} else if result := until(1, "-via", "gso"); !strings.Contains(result.Stderr, "recvmmsg") {
 				t.Errorf("the receiving is not named:\n%s", result.Stderr)
 			}
-			if result := until(1, "-naive"); !strings.Contains(result.Stderr, "futex") {
+			if result := until(1, "-naive"); !strings.Contains(result.Stderr, "rt_sigreturn") {
 				t.Errorf("the preemptions are not named:\n%s", result.Stderr)
 			}
 		})
