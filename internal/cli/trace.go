@@ -45,7 +45,7 @@ func newTrace() *cobra.Command {
 		Example: "  ringtoll trace -e trace=file --path '*.conf' -- myserver    # which config file did it look for?\n" +
 			"  sudo ringtoll trace --slower-than 1s --stacks -p myserver   # which call took so long?",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.completeFilter(); err != nil {
+			if err := cmp.Or(refuseAbsentFlags(cmd.Flags()), f.completeFilter()); err != nil {
 				return err
 			}
 			t, err := f.targets.resolve(cmd, args)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -37,14 +38,18 @@ var absentStraceFlags = map[string][2]string{
 	"summary-syscall-overhead": {"O", "`ringtoll profile` takes its own cost off each call"},
 }
 
-// An absentFlag refuses its use, with a way out.
-type absentFlag string
+// bareStraceFlags are the letters among those that take no value.
+const bareStraceFlags = "inAD"
 
-func (absentFlag) String() string { return "" }
-func (absentFlag) Type() string   { return "bool" }
-
-func (wayOut absentFlag) Set(string) error {
-	return errors.New("ringtoll does not have this flag of strace's: " + string(wayOut))
+func refuseAbsentFlags(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if absent, ok := absentStraceFlags[flag.Name]; ok && absent[0] != "" {
+			err = fmt.Errorf("ringtoll does not have strace's -%s: %s", absent[0], absent[1])
+		} else if ok {
+			err = fmt.Errorf("ringtoll does not have strace's --%s: %s", flag.Name, absent[1])
+		}
+	})
+	return err
 }
 
 func (f *straceFlags) add(flags *pflag.FlagSet) {
@@ -65,8 +70,11 @@ func (f *straceFlags) add(flags *pflag.FlagSet) {
 		flags.Lookup(name).Hidden = true
 	}
 	for name, absent := range absentStraceFlags {
-		flag := flags.VarPF(absentFlag(absent[1]), name, absent[0], "")
-		flag.Hidden, flag.NoOptDefVal = true, "true"
+		flags.StringP(name, absent[0], "", "")
+		flag := flags.Lookup(name)
+		if flag.Hidden = true; absent[0] != "" && strings.Contains(bareStraceFlags, absent[0]) {
+			flag.NoOptDefVal = "true"
+		}
 	}
 }
 
