@@ -41,6 +41,7 @@ func newExport() *cobra.Command {
 		},
 	}
 	targets.add(cmd)
+	targets.addHost(cmd)
 	cmd.Flags().StringVar(&address, "listen", export.DefaultAddress, "serve on `HOST:PORT`; a bare port is on loopback, and port 0 is any free one")
 	return cmd
 }

@@ -53,7 +53,9 @@ func newProfile() *cobra.Command {
 		},
 	}
 	targets.add(cmd)
+	targets.addHost(cmd)
 	view.add(cmd)
+	durationFlag(cmd, &targets.options.Stall, "stall", "", "keep the stalls of at least this long (default 10ms)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "also save the profile to `FILE`")
 	return cmd
 }

@@ -23,6 +23,7 @@ const targetUsage = "(-- CMD [ARGS...] | -p PID | --cgroup PATH | --unit NAME)"
 type targetFlags struct {
 	process, cgroup, unit string
 
+	host bool
 	// duration is 0 when the time is not bounded.
 	duration time.Duration
 	// deadline is when that time is up. It is set once the target is being observed.
@@ -47,6 +48,12 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "look for separate debug files in `DIR` too (repeatable)")
 }
 
+// addHost is for the commands that can observe a whole host.
+func (f *targetFlags) addHost(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.host, "host", false, "observe every process that ringtoll's PID namespace can see")
+	cmd.Use = strings.TrimSuffix(cmd.Use, ")") + " | --host)"
+}
+
 // resolve returns the one target that the flags and the arguments name.
 func (f *targetFlags) resolve(cmd *cobra.Command, args []string) (target.Target, error) {
 	for _, dir := range f.options.DebugDirs {
@@ -65,6 +72,13 @@ func (f *targetFlags) resolve(cmd *cobra.Command, args []string) (target.Target,
 	offer(changed("pid"), "-p", func() (target.Target, error) { return target.Process(f.process) })
 	offer(changed("cgroup"), "--cgroup", func() (target.Target, error) { return target.Cgroup(f.cgroup) })
 	offer(changed("unit"), "--unit", func() (target.Target, error) { return target.Unit(f.unit) })
+	offer(f.host, "--host", func() (target.Target, error) {
+		if f.backend == profile.BackendPtrace {
+			return target.Target{}, errors.New("--host needs eBPF: run as root, without --backend ptrace")
+		}
+		f.backend = profile.BackendEBPF
+		return target.Target{Host: true, Name: "the host"}, target.CheckProc()
+	})
 	if len(args) > 0 {
 		offer(true, fmt.Sprintf("the command %q", args[0]), func() (target.Target, error) { return target.Command(args) })
 	}

@@ -55,6 +55,7 @@ func newTop() *cobra.Command {
 		},
 	}
 	targets.add(cmd)
+	targets.addHost(cmd)
 	formatFlag(cmd, &format)
 	durationFlag(cmd, &options.Interval, "interval", "i", "time between updates")
 	cmd.Flags().IntVar(&options.Rows, "top", 5, "show up to `N` rows in each list of a plain summary")

@@ -11,6 +11,8 @@ type Options struct {
 	Own       []string
 	// Live says that snapshots will be frequent and the run long, so few ended threads are listed.
 	Live bool
+	// Stall is the shortest stall worth keeping, or 0 for the default.
+	Stall time.Duration
 }
 
 // NewResolver returns a stack resolver that names frames as the options say.

@@ -12,6 +12,8 @@ type Counts struct {
 	// RingOps are the operations submitted through io_uring, which are not syscalls.
 	RingOps []RingOp `json:"ring_ops"`
 	Time    *Time    `json:"time"`
+	// Replies counts the writes that answered a read on a connection that the target had accepted.
+	Replies *int64 `json:"replies"`
 }
 
 // OtherSyscalls names the row for calls that a full table had no room to tell apart.
@@ -61,6 +63,9 @@ type Time struct {
 	OnCPUNS    int64 `json:"on_cpu_ns"`
 	BlockedNS  int64 `json:"blocked_ns"`
 	RunnableNS int64 `json:"runnable_ns"`
+	// HeldNS is the part of BlockedNS that the calls alone show not to be idle. Sites know more,
+	// by their stacks.
+	HeldNS int64 `json:"held_ns,omitempty"`
 	// ObserverNS is the part of OnCPUNS that the collector's own hooks are estimated to have taken.
 	ObserverNS int64 `json:"observer_ns,omitempty"`
 }

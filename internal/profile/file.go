@@ -14,7 +14,7 @@ import (
 // A saved profile is gzip-compressed JSON that starts with its format's name and version.
 const (
 	formatName    = "ringtoll-profile"
-	formatVersion = 1
+	formatVersion = 2
 	// MaxFileBytes bounds a saved profile, compressed or not.
 	MaxFileBytes = 256 << 20
 )
@@ -23,6 +23,8 @@ const (
 var ErrForeign = errors.New("not a ringtoll profile: record one with `ringtoll profile -o FILE`")
 
 var errDamaged = errors.New("the profile is truncated or damaged: copy or record it again")
+
+var errTooDense = errors.New("the file has more entries than any profile of its size: copy or record it again")
 
 type header struct {
 	Format  string `json:"format"`
@@ -69,7 +71,7 @@ func Decode(data []byte) (*Profile, error) {
 	}
 	data = userfile.Text(data)
 	if isTooDense(data) {
-		return nil, errDamaged
+		return nil, errTooDense
 	}
 	var saved packed
 	err = json.Unmarshal(data, &saved)
@@ -101,11 +103,40 @@ func decompress(data []byte) ([]byte, error) {
 	return data, err
 }
 
-// isTooDense reports JSON that would take many times its size in memory. Every object of a real
-// profile has keys, and only its stacks are lists of bare numbers.
+// isTooDense reports JSON that would take many times its size in memory. In a real profile, every
+// entry of a list of objects is an object with several keys.
 func isTooDense(data []byte) bool {
-	const allowance, bytesPerObject, bytesPerList = 100_000, 24, 8
-	count := func(text string) int { return bytes.Count(data, []byte(text)) }
-	// Anything in a list of objects costs an object's memory, be it null or a number.
-	return count("{")+count("null") > allowance+len(data)/bytesPerObject*2 || count("[") > allowance+len(data)/bytesPerList
+	const bytesPerObject, allowance = 16, 50_000
+	// Numbers fill only lists that cost little. Lists of objects are told by their keys.
+	var objects int
+	var inObjectList []bool
+	key := []byte(nil)
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; c {
+		case '"':
+			start := i + 1
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+			key = data[start:min(i, len(data))]
+		case '[', '{':
+			const deepest = 64
+			if len(inObjectList) == deepest {
+				return true
+			}
+			inObjectList = append(inObjectList, c == '[' && string(key) != "stacks" && string(key) != "latency" && string(key) != "values" && string(key) != "watched")
+		case ']', '}':
+			inObjectList = inObjectList[:max(len(inObjectList)-1, 0)]
+		case ',':
+			if len(inObjectList) > 0 && inObjectList[len(inObjectList)-1] {
+				objects++
+			}
+		}
+		if objects > allowance+i/bytesPerObject {
+			return true
+		}
+	}
+	return false
 }

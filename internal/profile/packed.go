@@ -6,7 +6,7 @@ type packed struct {
 	header
 	Profile *Profile `json:"profile"`
 	Frames  []Frame  `json:"frames"`
-	// Stacks has one entry for each of the profile's sites.
+	// Stacks has one entry for each of the profile's places. In version 1, only sites had any.
 	Stacks [][]int `json:"stacks"`
 }
 
@@ -14,13 +14,11 @@ type packed struct {
 const maxFrames = 20_000_000
 
 func pack(p *Profile) packed {
-	bare := *p
-	bare.Sites = make([]Site, len(p.Sites))
-	saved := packed{header: header{formatName, formatVersion}, Profile: &bare}
+	saved := packed{header: header{formatName, formatVersion}, Profile: p.withOwnPlaces()}
 	indexes := map[Frame]int{}
-	for i, site := range p.Sites {
-		stack := make([]int, len(site.Stack))
-		for depth, frame := range site.Stack {
+	for place := range saved.Profile.Places() {
+		stack := make([]int, len(place.Stack))
+		for depth, frame := range place.Stack {
 			index, known := indexes[frame]
 			if !known {
 				index = len(saved.Frames)
@@ -29,8 +27,7 @@ func pack(p *Profile) packed {
 			}
 			stack[depth] = index
 		}
-		site.Stack = nil
-		bare.Sites[i] = site
+		place.Stack = nil
 		saved.Stacks = append(saved.Stacks, stack)
 	}
 	return saved
@@ -38,21 +35,28 @@ func pack(p *Profile) packed {
 
 func (saved *packed) unpack() (*Profile, error) {
 	p := saved.Profile
-	if p == nil || p.Backend == "" || p.DurationNS < 0 || len(saved.Stacks) != len(p.Sites) {
+	if p == nil || p.Backend == "" || p.DurationNS < 0 || slices.ContainsFunc(p.Sites, func(s Site) bool { return s.Count < 0 }) {
 		return nil, errDamaged
 	}
-	frames := 0
-	for i, stack := range saved.Stacks {
-		if frames += len(stack); frames > maxFrames || p.Sites[i].Count < 0 {
+	frames, stacks := 0, saved.Stacks
+	for place := range p.Places() {
+		if len(stacks) == 0 {
 			return nil, errDamaged
 		}
-		p.Sites[i].Stack = make([]Frame, len(stack))
-		for depth, index := range stack {
+		if frames += len(stacks[0]); frames > maxFrames {
+			return nil, errDamaged
+		}
+		place.Stack = make([]Frame, len(stacks[0]))
+		for depth, index := range stacks[0] {
 			if index < 0 || index >= len(saved.Frames) {
 				return nil, errDamaged
 			}
-			p.Sites[i].Stack[depth] = saved.Frames[index]
+			place.Stack[depth] = saved.Frames[index]
 		}
+		stacks = stacks[1:]
+	}
+	if len(stacks) > 0 {
+		return nil, errDamaged
 	}
 	return p, nil
 }

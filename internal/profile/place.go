@@ -54,7 +54,52 @@ func (p *Profile) Places() iter.Seq[*Place] {
 				return
 			}
 		}
+		for _, place := range p.otherPlaces() {
+			if !yield(place) {
+				return
+			}
+		}
 	}
+}
+
+func (p *Profile) otherPlaces() (places []*Place) {
+	for i := range p.Sites {
+		for j := range p.Sites[i].WokenBy {
+			places = append(places, &p.Sites[i].WokenBy[j].Place)
+		}
+	}
+	for i := range p.CPU {
+		places = append(places, &p.CPU[i].Place)
+	}
+	for i := range p.Peers {
+		places = append(places, &p.Peers[i].Place)
+	}
+	for i := range p.Stalls {
+		stall := &p.Stalls[i]
+		if places = append(places, &stall.Place); stall.WokenBy != nil {
+			places = append(places, &stall.WokenBy.Place)
+		}
+		for j := range stall.Slices {
+			places = append(places, &stall.Slices[j].Place)
+		}
+	}
+	return places
+}
+
+// withOwnPlaces returns a copy whose places can be changed without changing those of p.
+func (p *Profile) withOwnPlaces() *Profile {
+	c := *p
+	c.Sites, c.CPU, c.Peers, c.Stalls = slices.Clone(p.Sites), slices.Clone(p.CPU), slices.Clone(p.Peers), slices.Clone(p.Stalls)
+	for i := range c.Sites {
+		c.Sites[i].WokenBy = slices.Clone(c.Sites[i].WokenBy)
+	}
+	for i := range c.Stalls {
+		stall := &c.Stalls[i]
+		if stall.Slices = slices.Clone(stall.Slices); stall.WokenBy != nil {
+			stall.WokenBy = new(*stall.WokenBy)
+		}
+	}
+	return &c
 }
 
 // goPlumbing matches the functions of Go's that say little about why a call was made: first all

@@ -28,6 +28,15 @@ type Profile struct {
 	Totals  Counts   `json:"totals"`
 	Threads []Thread `json:"threads"`
 	Sites   []Site   `json:"sites"`
+	// CPU is the sampled user code, Peers are by their waits, and Stalls the longest; each has the largest first.
+	CPU    []Hotspot `json:"cpu"`
+	Peers  []Peer    `json:"peers"`
+	Stalls []Stall   `json:"stalls"`
+	// StallCounts covers all stalls of at least StallNS, the shortest first.
+	StallCounts []StallCount `json:"stall_counts,omitempty"`
+	StallNS     int64        `json:"stall_ns,omitempty"`
+	// Containers names those of the threads' cgroups that are a container's.
+	Containers map[string]string `json:"containers,omitempty"`
 	// Timeline holds consecutive stretches of the run, at most MaxIntervals of them.
 	Timeline []Interval `json:"timeline,omitempty"`
 	// ThrottledNS is how long the target's cgroup was held back by its CPU quota.
@@ -45,6 +54,10 @@ type Target struct {
 	// Name is the command, the process's name or the cgroup's path.
 	Name string `json:"name"`
 	PID  int    `json:"pid,omitempty"`
+	// Host says that it is every process. Only those in Watched then have stacks and peers, and
+	// only from when they were chosen.
+	Host    bool  `json:"host,omitempty"`
+	Watched []int `json:"watched,omitempty"`
 	// Launched is true when the recording began at the command's first instruction.
 	Launched bool `json:"launched"`
 	// ExitStatus is set when a launched command ended within the recording.
@@ -79,6 +92,9 @@ type Thread struct {
 	PID  int    `json:"pid"`
 	TID  int    `json:"tid"`
 	Name string `json:"name"`
+	// Process is the name of its process, and Cgroup the path of its cgroup of version 2.
+	Process string `json:"process,omitempty"`
+	Cgroup  string `json:"cgroup,omitempty"`
 	// Merged is how many ended threads this row stands for, once there were too many to list.
 	// Such a row has no pid or tid.
 	Merged int  `json:"merged,omitempty"`

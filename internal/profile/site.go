@@ -70,6 +70,16 @@ type Site struct {
 	MaxNS  *int64           `json:"max_ns"`
 	Bytes  int64            `json:"bytes,omitempty"`
 	Errnos map[string]int64 `json:"errnos,omitempty"`
+	// Idle says that most of its waiting was for new work. HeldNS is the rest of WaitNS, in which
+	// the thread was owed something, and Reason what that mostly was.
+	Idle   *bool  `json:"idle"`
+	HeldNS int64  `json:"held_ns,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// WokenBy is what ended its waits, and Inside splits its CPU time. Both have the largest first.
+	WokenBy []Waker `json:"woken_by"`
+	Inside  []Area  `json:"inside"`
+	// KernelStacks are the commonest of those that Inside is made from.
+	KernelStacks []KernelStack `json:"kernel_stacks,omitempty"`
 	// Cause says what made an instruction raise the signal.
 	Cause string `json:"cause,omitempty"`
 	// Threads splits Count by thread name.

@@ -25,8 +25,9 @@ func (c *Counts) Add(other *Counts) {
 		return Switches{a.Voluntary + b.Voluntary, a.Involuntary + b.Involuntary, a.Migrations + b.Migrations}
 	})
 	c.Time = combine(c.Time, other.Time, func(a, b Time) Time {
-		return Time{a.OnCPUNS + b.OnCPUNS, a.BlockedNS + b.BlockedNS, a.RunnableNS + b.RunnableNS, a.ObserverNS + b.ObserverNS}
+		return Time{a.OnCPUNS + b.OnCPUNS, a.BlockedNS + b.BlockedNS, a.RunnableNS + b.RunnableNS, a.HeldNS + b.HeldNS, a.ObserverNS + b.ObserverNS}
 	})
+	c.Replies = combine(c.Replies, other.Replies, func(a, b int64) int64 { return a + b })
 }
 
 func (s *Syscall) add(other *Syscall) {

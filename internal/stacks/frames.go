@@ -22,6 +22,20 @@ const jitModule = profile.GeneratedModule
 // instruction is named once; the slice is the caller's own.
 func (r *Resolver) Frames(id ID) []profile.Frame { return r.framesOf(r.locationsOf(id)) }
 
+// Symbols names a stack's functions without reading any debug information, so without inlined
+// calls. A managed runtime's are followed by their language, as in "main (python)".
+func (r *Resolver) Symbols(id ID) (names []string) {
+	for _, s := range r.locationsOf(id) {
+		switch {
+		case s.isManaged:
+			names = append(names, s.frames[0].Function+" ("+s.language+")")
+		case s.image != nil:
+			names = append(names, s.symbol.get(s.findSymbol))
+		}
+	}
+	return names
+}
+
 // Interrupted returns the index in Frames of the frame that the innermost signal handler cut
 // into, and 0 for a stack without one.
 func (r *Resolver) Interrupted(id ID) int {

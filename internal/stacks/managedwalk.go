@@ -53,7 +53,9 @@ func (w managedWalk) Symbol() string {
 func (s *location) findSymbol() (name string) {
 	if s.image.usable() {
 		s.image.guard(func() {
-			if symbol, ok := s.image.symbolAt(s.addr); ok {
+			if fn, ok := s.image.goTable.Find(s.addr); ok {
+				name = fn.Name()
+			} else if symbol, ok := s.image.symbolAt(s.addr); ok {
 				name = readable(symbol.Name)
 			}
 		})

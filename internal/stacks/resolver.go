@@ -112,6 +112,19 @@ func (r *Resolver) Close() {
 	*r = Resolver{warnings: r.warnings}
 }
 
+// Crowded reports that some limit is half used up, perhaps by processes that are long gone.
+func (r *Resolver) Crowded() bool {
+	return r.stackBytes > maxStackBytes/2 || len(r.images) > maxImages/2 || r.jitLocations > maxJITLocations/2 ||
+		len(r.managedFrames) > maxManagedFrames/2 || len(r.locations) > maxJITLocations
+}
+
+// Renew forgets everything. All IDs and Spaces become invalid.
+func (r *Resolver) Renew() {
+	options := r.options
+	r.Close()
+	*r = *New(options)
+}
+
 // Tend lets go of files that were deleted, and reads the perf maps that may not outlast their
 // processes. Call it often: it does either only now and then.
 func (r *Resolver) Tend() {

@@ -24,10 +24,12 @@ func (fs FS) Cgroups(task Dir) []Cgroup {
 	return FindCgroups(memberships, mounts)
 }
 
-// CgroupAt returns the cgroup of version 2 at a path as /proc/PID/cgroup prints it.
-func (fs FS) CgroupAt(path string) (Cgroup, bool) {
-	mounts, _ := read(string(fs) + "/self/mountinfo")
-	return locate(mounts, "", path)
+// CgroupPath returns that of a task's cgroup of version 2, or "".
+func (d Dir) CgroupPath() string {
+	memberships, _ := read(d.Path("cgroup"))
+	_, path, _ := strings.Cut("\n"+memberships, "\n0::")
+	path, _, _ = strings.Cut(path, "\n")
+	return path
 }
 
 // CgroupMount returns where version 2 is mounted, or "".

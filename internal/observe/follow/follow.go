@@ -61,7 +61,7 @@ type Follower struct {
 
 	config Config
 	shared probeObjects // what the headers define, and so every program has
-	ring   *ringbuf.Reader
+	ring   *ring
 
 	threads   map[uint32]*Thread
 	processes map[uint32]*process
@@ -69,6 +69,7 @@ type Follower struct {
 	// factsSerial numbers what the hooks are told of processes, and lastExec is when one last began a program.
 	factsSerial uint32
 	lastExec    time.Time
+	watched []int
 	requests    chan func()
 	reading     sync.WaitGroup
 	readError   error
@@ -97,7 +98,7 @@ func Start(config Config) (*Follower, error) {
 	}
 	// A running target's mappings come from /proc, and must be read before it can end.
 	if !config.Target.Launched() {
-		f.drain(new(ringbuf.Record))
+		f.CatchUp()
 	}
 	f.reading.Go(f.read)
 	return f, nil
@@ -108,10 +109,10 @@ func (f *Follower) begin() (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	if f.ring, err = ringbuf.NewReader(f.shared.Records); err != nil {
+	if f.ring, err = openRing(f.shared.Records); err != nil {
 		return fmt.Errorf("mapping the eBPF ring: %w", err)
 	}
-	f.ring.SetDeadline(time.Now()) // the reader never waits in the ring
+	f.Watch(nil)
 	// With no target set yet, this only tells the programs who we are.
 	if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
 		return err
@@ -212,7 +213,7 @@ func (f *Follower) Stop() error {
 func (f *Follower) Close() {
 	f.Freeze()
 	if f.ring != nil {
-		f.ring.Close()
+		f.ring.close()
 	}
 	f.Programs.Close()
 	f.Resolver.Close()

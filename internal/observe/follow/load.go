@@ -54,6 +54,7 @@ func (f *Follower) setConstants() error {
 	}
 	return errors.Join(
 		constants.TargetCgroup.Set(cgroup.Ino),
+		constants.TargetHost.Set(f.config.Target.Host),
 		constants.CanCopyFiles.Set(loader.KernelHas("bpf_dynptr_from_file")),
 		constants.YoungSince.Set(time.Now().Add(-stacks.YoungFor).Unix()),
 		constants.PageBytes.Set(uint64(os.Getpagesize())),

@@ -239,7 +239,9 @@ const (
 	probeVarOwnThread                = "own_thread"
 	probeVarPageBytes                = "page_bytes"
 	probeVarTargetCgroup             = "target_cgroup"
+	probeVarTargetHost               = "target_host"
 	probeVarTargetPid                = "target_pid"
+	probeVarWatched                  = "watched"
 	probeVarYoungSince               = "young_since"
 )
 
@@ -337,7 +339,9 @@ type probeVariableSpecs struct {
 	OwnThread                *ebpf.VariableSpec `ebpf:"own_thread"`
 	PageBytes                *ebpf.VariableSpec `ebpf:"page_bytes"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.VariableSpec `ebpf:"target_host"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	Watched                  *ebpf.VariableSpec `ebpf:"watched"`
 	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
@@ -411,7 +415,9 @@ type probeVariables struct {
 	OwnThread                *ebpf.Variable `ebpf:"own_thread"`
 	PageBytes                *ebpf.Variable `ebpf:"page_bytes"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.Variable `ebpf:"target_host"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	Watched                  *ebpf.Variable `ebpf:"watched"`
 	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 

@@ -32,11 +32,10 @@ func (f *Follower) Do(fn func()) {
 }
 
 func (f *Follower) read() {
-	var record ringbuf.Record
 	began, scanned, rest := time.Now(), time.Now(), time.NewTimer(pause)
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && loader.Value[int64](f.shared.LiveTasks) == 0
-		handled := f.drain(&record)
+		handled := f.CatchUp()
 		f.Resolver.Tend()
 		if f.config.Tick != nil {
 			f.config.Tick()
@@ -50,16 +49,16 @@ func (f *Follower) read() {
 			scanned = time.Now()
 		}
 		switch {
-		case handled >= f.ring.BufferSize()/32:
+		case handled >= f.ring.size/32:
 			rest.Reset(0)
-		case time.Since(began) < early, time.Since(f.lastExec) < pause:
+		case time.Since(began) < early, time.Since(f.lastExec) < pause && !f.config.Target.Host:
 			rest.Reset(earlyPause)
 		default:
 			rest.Reset(pause)
 		}
 		select {
 		case request := <-f.requests:
-			f.drain(&record)
+			f.CatchUp()
 			if request == nil {
 				return
 			}
@@ -69,28 +68,17 @@ func (f *Follower) read() {
 	}
 }
 
-// drain handles the records that are there now, and returns their size.
-func (f *Follower) drain(record *ringbuf.Record) (handled int) {
-	for waiting := f.ring.AvailableBytes(); f.readError == nil && handled < waiting; {
-		err := f.ring.ReadInto(record)
-		switch {
-		case err == nil:
-			handled += len(record.RawSample)
-			f.handle(record.RawSample)
-		case !errors.Is(err, os.ErrDeadlineExceeded):
-			f.fail(fmt.Errorf("reading the eBPF ring: %w", err))
-		case f.ring.AvailableBytes() == 0:
-			return handled
-		}
-	}
-	return handled
-}
+// CatchUp handles the records that are there now, and returns their size. Call it only within Do.
+func (f *Follower) CatchUp() (handled uint64) { return f.ring.read(f.handle) }
 
 func (f *Follower) fail(err error) {
 	if f.readError == nil {
 		f.readError = err
 	}
 }
+
+// Detail returns the field of that name in a record's head.
+func Detail(record []byte) uint32 { return As[probeRecordHead](record).Detail }
 
 // As views the start of a record as the Go twin of the C structure that it was written as.
 func As[T any](data []byte) *T {

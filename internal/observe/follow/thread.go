@@ -30,6 +30,9 @@ type Thread struct {
 
 // A process is an address space. Its threads share it, and exec replaces its contents.
 type process struct {
+	pid int
+	// name is that of its first thread.
+	name string
 	space *stacks.Space
 	// stale says that code was mapped which only /proc can tell of. It may be asked again at nextRefresh.
 	stale       bool
@@ -40,6 +43,9 @@ type process struct {
 
 // Space returns the thread's address space.
 func (t *Thread) Space() *stacks.Space { return t.process.space }
+
+// ProcessName returns the name of the process's first thread, as it was last seen.
+func (t *Thread) ProcessName() string { return cmp.Or(t.process.name, t.Name) }
 
 // Descriptor names the descriptor that the thread has just sent with send_descriptor.
 func (t *Thread) Descriptor(fd int) descriptor.Object {
@@ -64,6 +70,9 @@ func (f *Follower) ThreadOf(record []byte) *Thread {
 	if name := CString(head.Name[:]); string(name) != thread.Name {
 		thread.Name = string(name)
 	}
+	if thread.PID == thread.TID {
+		thread.process.name = thread.Name
+	}
 	return thread
 }
 
@@ -71,12 +80,10 @@ func (f *Follower) ThreadOf(record []byte) *Thread {
 func (f *Follower) processOf(head *probeRecordHead) *process {
 	known := f.processes[head.Process]
 	if known == nil {
-		// A leader that has exited has no mappings, but its other threads do.
-		space, err := f.Resolver.SpaceOf(int(head.Tid))
-		if err != nil {
-			space = f.Resolver.NewSpace(int(head.Pid))
+		known = &process{pid: int(head.Pid), space: f.Resolver.NewSpace(int(head.Pid))}
+		if f.isWatched(known.pid) {
+			_ = known.space.Refresh() // one that has gone has no code
 		}
-		known = &process{space: space}
 		f.processes[head.Process] = known
 		f.tellOfRuntimes(head.Process, known)
 	}
@@ -114,7 +121,7 @@ func (f *Follower) handle(data []byte) {
 	case probeRecordKindRECORD_ADOPTED, probeRecordKindRECORD_FORKED:
 	case probeRecordKindRECORD_EXECED:
 		f.forgetFacts(head.Process, thread.process)
-		*thread.process = process{space: f.Resolver.NewSpace(thread.PID)}
+		*thread.process = process{pid: thread.PID, name: thread.Name, space: f.Resolver.NewSpace(thread.PID)}
 		f.processes[head.Process], f.lastExec = thread.process, time.Now()
 	case probeRecordKindRECORD_MAPPED:
 		record := As[probeMappingRecord](data)
@@ -147,12 +154,12 @@ func (f *Follower) handle(data []byte) {
 }
 
 func (f *Follower) forkProcess(head *probeRecordHead) {
-	if parent := f.processes[head.Detail]; parent != nil {
-		f.processes[head.Process] = &process{space: parent.space.Fork(int(head.Pid)), stale: parent.stale}
+	if parent := f.processes[head.Detail]; parent != nil && f.isWatched(int(head.Pid)) {
+		f.processes[head.Process] = &process{pid: int(head.Pid), space: parent.space.Fork(int(head.Pid)), stale: parent.stale}
 		// The fork may have come before the hooks were told of its parent.
 		f.tellOfRuntimes(head.Process, f.processes[head.Process])
 	} else {
-		f.processes[head.Process] = &process{space: f.Resolver.NewSpace(int(head.Pid))}
+		f.processes[head.Process] = &process{pid: int(head.Pid), space: f.Resolver.NewSpace(int(head.Pid))}
 	}
 }
 

@@ -108,7 +108,7 @@ func cgroupAt(path string) (Target, error) {
 	}
 	// Only the host's root lacks this file. The root of a container's cgroup namespace has it.
 	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); errors.Is(err, fs.ErrNotExist) {
-		return Target{}, errors.New("the root cgroup is the whole host, which ringtoll does not observe; name a cgroup beneath it")
+		return Target{}, errors.New("the root cgroup is the whole host: give --host, or name a cgroup beneath it")
 	}
 	return Target{Cgroup: dir, Name: dir}, nil
 }

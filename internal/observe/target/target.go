@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// A Target is a command to launch, a running process or a cgroup. Exactly one of Command, PID
-// and Cgroup is set.
+// A Target is a command to launch, a running process, a cgroup or a host. Exactly one of Command,
+// PID, Cgroup and Host is set.
 type Target struct {
 	Command []string
 	// PID is a process, never one of its other threads, as ringtoll's PID namespace numbers it.
@@ -16,6 +16,8 @@ type Target struct {
 	OtherPIDs []int
 	// Cgroup is an absolute directory of the cgroup v2 file system.
 	Cgroup string
+	// Host is every process that ringtoll's PID namespace can see.
+	Host bool
 	// Name is for people, and holds no arguments. It is untrusted text.
 	Name string
 }

@@ -27,6 +27,7 @@ func (t Target) WatchThrottle() *Throttle {
 	switch {
 	case t.Cgroup != "":
 		throttle.watch(proc.Cgroup{Dir: t.Cgroup})
+	case t.Host:
 	case t.Launched():
 		throttle.Look(os.Getpid())
 	default:

@@ -33,6 +33,13 @@ type Call struct {
 	// Timed says that CPUNS, WaitNS and Blocks were measured.
 	Timed         bool
 	CPUNS, WaitNS int64
+	RunnableNS int64
+	// Held says that the calls alone show its wait not to be idle. Owed says that a request of the
+	// thread's was unanswered, and SleptDeeply that no signal could have woken it.
+	Held, Owed, SleptDeeply bool
+	// Outbound says that it was on a connection that the target opened.
+	Outbound bool
+	Wake     Wake
 	// Blocks counts the voluntary switches within the call.
 	Blocks int64
 

@@ -15,8 +15,13 @@ const (
 
 // A site holds the running sums of one profile.Site.
 type site struct {
-	key   siteKey
-	place *place
+	key siteKey
+	// serial orders sites by when they were first seen.
+	serial, lastNS int64
+	// held is the part of waitNS that was not idle, by its reason.
+	held   map[string]int64
+	wakers map[wakerKey]wakerSum
+	kernel map[string]int64 // by the addresses of a stack there
 
 	count, bytes         int64
 	cpuNS, waitNS, maxNS int64
@@ -109,22 +114,34 @@ func (s *site) merge(other *site) {
 		s.countArgs(args)
 	}
 	s.objects.merge(&other.objects)
+	for reason, ns := range other.held {
+		s.held = increased(s.held, reason, ns)
+	}
+	for key, sum := range other.wakers {
+		s.addWaker(key, sum)
+	}
+	for stack, ns := range other.kernel {
+		s.kernel = increased(s.kernel, stack, ns)
+	}
 }
 
 // export hands the memory of s, which must not be used again, to the result.
-func (s *site) export() profile.Site {
+func (s *site) export(place *names) profile.Site {
 	slices.SortStableFunc(s.args, func(a, b profile.Args) int { return cmp.Compare(b.Count, a.Count) })
 	out := profile.Site{
 		Kind: s.key.kind, Name: s.key.name, Cause: s.key.cause, Count: s.count, Estimated: s.estimated,
-		Truncated: s.truncated, Language: s.place.language, Background: s.place.background, Hint: s.place.hint,
+		Truncated: s.truncated, Language: place.language, Background: place.background, Hint: place.hint,
 		Bytes: s.bytes, Errnos: s.errnos, Threads: s.threads, Objects: s.objects.list(), Traits: s.traits, Args: s.args,
 	}
-	out.SetPlace(s.place.Place)
+	out.SetPlace(place.Place)
 	if s.hasCPU {
 		out.CPUNS = new(s.cpuNS)
 	}
 	if s.hasWait {
 		out.WaitNS, out.MaxNS = new(s.waitNS), new(s.maxNS)
+		for _, reason := range slices.Backward(largestFirst(s.held)) {
+			out.HeldNS, out.Reason = out.HeldNS+s.held[reason], reason
+		}
 	}
 	return out
 }

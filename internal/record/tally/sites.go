@@ -20,9 +20,22 @@ const maxCallTypes = 2048
 
 // Sites sums events by their kind, name and stack.
 type Sites struct {
-	resolver *stacks.Resolver
+	// Live makes room in a full table by dropping what has not been seen for longest.
+	Live bool
+	// StallNS is the shortest stall, or 0 where time cannot be seen.
+	StallNS int64
+
+	places   places
 	sites    map[siteKey]*site
-	order    []*site
+	serial   int64
+	hotspots map[*place]*hotspot
+	requests map[string]map[*place]int64
+	stalls   stalls
+
+	kernelStacks    int
+	kernelFunctions map[uint64]*kernelFunction
+	kernelNamed     time.Time
+
 	types    map[callID]*callType
 	released releases
 	// overflowed counts the events that found no room for their stack.
@@ -32,8 +45,7 @@ type Sites struct {
 type siteKey struct {
 	kind        profile.Kind
 	name, cause string
-	stack       stacks.ID
-	overflow    bool
+	place *place
 }
 
 type callID struct {
@@ -50,12 +62,34 @@ type callType struct {
 
 // NewSites returns an empty tally, whose stacks resolver will name.
 func NewSites(resolver *stacks.Resolver) *Sites {
-	return &Sites{resolver: resolver, sites: map[siteKey]*site{}, types: map[callID]*callType{}, released: releases{}}
+	return &Sites{
+		places: places{resolver, map[stacks.ID]*place{}}, sites: map[siteKey]*site{}, types: map[callID]*callType{}, released: releases{},
+		hotspots: map[*place]*hotspot{}, requests: map[string]map[*place]int64{}, kernelFunctions: map[uint64]*kernelFunction{},
+		stalls: stalls{counts: map[int]profile.StallCount{}, lastSingle: map[int]int64{}},
+	}
+}
+
+// Settle names every stack that is still wanted, so that the resolver can be renewed.
+func (s *Sites) Settle() {
+	s.List()
+	s.Hotspots()
+	s.Stalls()
+	for _, at := range s.sites {
+		s.places.name(at.key.place)
+		for key := range at.wakers {
+			s.places.name(key.place)
+		}
+	}
+	for address := range s.requests {
+		s.PlacePeer(&profile.Peer{Address: address})
+	}
+	s.stalls.recent, s.stalls.next, s.kernelStacks = nil, 0, 0
+	clear(s.places.byID)
 }
 
 // AddCall counts a syscall, and the switches within it.
 func (s *Sites) AddCall(c *Call) {
-	t := s.typeOf(c)
+	t := s.typeOf(c.ABI, c.Nr)
 	at := s.count(siteKey{kind: profile.KindSyscall, name: t.name}, &c.Event, 1)
 	if c.Timed {
 		at.addTime(c.CPUNS, c.WaitNS, c.Weight)
@@ -79,12 +113,31 @@ func (s *Sites) AddCall(c *Call) {
 	at.addArgs(t.selectors, c)
 	s.markTraits(at, t, c)
 
+	if c.Outbound && t.Writes {
+		s.noteRequest(c, at.key.place)
+	}
+	held, reason := false, ""
+	if c.Blocks > 0 || c.WaitNS > 0 {
+		held, reason = s.judge(t, c, at.key.place)
+		s.addWaiting(at, t, c, held, reason)
+	}
+	if c.Timed && c.WaitNS+c.RunnableNS > 0 {
+		s.noteCall(t, c, at.key.place, held, reason)
+	}
 	if c.Blocks > 0 {
 		blocked := s.count(siteKey{kind: profile.KindSwitch, name: t.name}, &c.Event, c.Blocks)
 		blocked.addWait(c.WaitNS, c.Weight)
+		s.addWaiting(blocked, t, c, held, reason)
 		object.count, object.bytes = c.Blocks*c.Weight, 0
 		blocked.objects.add(&object)
 	}
+}
+
+func (s *Sites) addWaiting(at *site, t *callType, c *Call, held bool, reason string) {
+	if held {
+		at.held = increased(at.held, reason, c.WaitNS*c.Weight)
+	}
+	at.addWaker(s.wakerOf(t, c), wakerSum{c.Weight, c.WaitNS * c.Weight})
 }
 
 // AddFault counts a page fault, and the switch that it took if it waited.
@@ -102,7 +155,10 @@ func (s *Sites) AddFault(f *Fault) {
 	}
 	if f.WaitNS > 0 {
 		at.addWait(f.WaitNS, f.Weight)
-		s.count(siteKey{kind: profile.KindSwitch, name: "fault"}, &f.Event, 1).addWait(f.WaitNS, f.Weight)
+		blocked := s.count(siteKey{kind: profile.KindSwitch, name: "fault"}, &f.Event, 1)
+		blocked.addWait(f.WaitNS, f.Weight)
+		at.held, blocked.held = increased(at.held, profile.ReasonDisk, f.WaitNS*f.Weight), increased(blocked.held, profile.ReasonDisk, f.WaitNS*f.Weight)
+		s.stalls.remember(moment{f.TimeNS - f.WaitNS, f.TimeNS, f.WaitNS * f.Weight, f.PID, f.TID, f.Thread, profile.CauseBlocked, "", profile.ReasonDisk, at.key.place, wakerKey{}})
 	}
 }
 
@@ -112,12 +168,12 @@ func (s *Sites) AddSignal(sig *Signal) {
 	s.count(key, &sig.Event, 1)
 }
 
-func (s *Sites) typeOf(c *Call) *callType {
-	id := callID{c.ABI, c.Nr}
+func (s *Sites) typeOf(convention abi.ABI, nr int) *callType {
+	id := callID{convention, nr}
 	if t := s.types[id]; t != nil {
 		return t
 	}
-	name := abi.Name(c.ABI, c.Nr)
+	name := abi.Name(convention, nr)
 	if len(s.types) >= maxCallTypes && strings.HasPrefix(name, "syscall_") {
 		return &callType{Operands: abi.OperandsOf(""), name: profile.OtherSyscalls}
 	}
@@ -128,21 +184,26 @@ func (s *Sites) typeOf(c *Call) *callType {
 
 // count adds n crossings for each event that e stands for, and returns their site.
 func (s *Sites) count(key siteKey, e *Event, n int64) *site {
-	key.stack = e.Trace.ID
+	key.place = s.places.of(e.Trace)
 	at := s.sites[key]
-	if at == nil && len(s.sites) >= maxSites {
+	if at == nil && len(s.sites) >= maxSites && s.Live {
+		keepRecent(s.sites, func(at *site) int64 { return at.lastNS })
+	} else if at == nil && len(s.sites) >= maxSites {
 		s.overflowed += n * e.Weight
-		key.stack, key.overflow = 0, true
+		key.place = elsewhere
 		at = s.sites[key]
 	}
 	if at == nil {
-		at = &site{key: key}
+		s.serial++
+		at = &site{key: key, serial: s.serial}
 		s.sites[key] = at
-		s.order = append(s.order, at)
+	}
+	if at.lastNS = e.TimeNS; n == 0 {
+		return at
 	}
 	at.count += n * e.Weight
 	at.estimated = at.estimated || e.Weight != 1
-	at.truncated = at.truncated || e.Trace.Truncated || key.overflow
+	at.truncated = at.truncated || e.Trace.Truncated || key.place == elsewhere
 	at.addThread(e.Thread, n*e.Weight)
 	return at
 }
@@ -154,23 +215,29 @@ func (s *Sites) List() []profile.Site {
 		kind               profile.Kind
 		name, cause, stack string
 	}
-	merged := make([]*site, 0, len(s.order))
-	indexes := make(map[identity]int, len(s.order))
-	for _, at := range s.order {
-		if at.place == nil {
-			at.place = locate(s.resolver, at.key)
-		}
-		id := identity{at.key.kind, at.key.name, at.key.cause, at.place.digest}
+	merged := make([]*site, 0, len(s.sites))
+	indexes := make(map[identity]int, len(s.sites))
+	for _, at := range slices.SortedFunc(maps.Values(s.sites), func(a, b *site) int { return cmp.Compare(a.serial, b.serial) }) {
+		id := identity{at.key.kind, at.key.name, at.key.cause, s.places.name(at.key.place).digest}
 		i, known := indexes[id]
 		if !known {
 			i, indexes[id] = len(merged), len(merged)
-			merged = append(merged, &site{key: at.key, place: at.place})
+			merged = append(merged, &site{key: at.key})
 		}
 		merged[i].merge(at)
 	}
-	list := make([]profile.Site, len(merged))
-	for i, at := range merged {
-		list[i] = at.export()
+	s.nameKernel()
+	list := make([]profile.Site, 0, len(merged))
+	for _, at := range merged {
+		if at.count == 0 && !at.hasWait {
+			continue // only the CPU sampler has been there
+		}
+		out := at.export(s.places.name(at.key.place))
+		if s.StallNS > 0 {
+			out.Idle, out.WokenBy = new(at.waitNS > 2*out.HeldNS), s.places.listWakers(at.wakers)
+			out.Inside, out.KernelStacks = s.inside(at)
+		}
+		list = append(list, out)
 	}
 	slices.SortStableFunc(list, func(a, b profile.Site) int { return cmp.Compare(b.Count, a.Count) })
 	return list

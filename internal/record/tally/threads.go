@@ -20,10 +20,13 @@ type Threads struct {
 	// Live is observe.Options.Live.
 	Live bool
 
+	// Host keeps more rows for ended threads, which then stand for many services.
+	Host bool
+
 	ended  []profile.Thread
 	totals profile.Counts
 	// byName indexes the rows of ended that stand for many threads.
-	byName map[string]int
+	byName map[[3]string]int
 	merged int
 }
 
@@ -35,20 +38,28 @@ func (t *Threads) Ended(thread profile.Thread) {
 	if t.Live {
 		mostThreads, mostNames = mostThreads/liveDivisor, mostNames/liveDivisor
 	}
+	if t.Host {
+		mostThreads, mostNames = min(mostThreads, maxMergedNames), maxMergedNames/2
+	}
 	if len(t.ended) < mostThreads {
 		t.ended = append(t.ended, listed(thread))
 		return
 	}
 	if t.byName == nil {
-		t.byName = map[string]int{}
+		t.byName = map[[3]string]int{}
 	}
-	if _, known := t.byName[thread.Name]; !known && len(t.byName) >= mostNames {
-		thread.Name = profile.Other
+	// As room runs out, a row first stands for all of a cgroup, and then for all the rest.
+	key := [3]string{thread.Name, thread.Process, thread.Cgroup}
+	if _, known := t.byName[key]; !known && len(t.byName) >= mostNames {
+		key[0], key[1] = profile.Other, profile.Other
 	}
-	i, known := t.byName[thread.Name]
+	if _, known := t.byName[key]; !known && len(t.byName) >= 2*mostNames {
+		key[2] = profile.Other
+	}
+	i, known := t.byName[key]
 	if !known {
-		i, t.byName[thread.Name] = len(t.ended), len(t.ended)
-		t.ended = append(t.ended, profile.Thread{Name: thread.Name, Exited: true})
+		i, t.byName[key] = len(t.ended), len(t.ended)
+		t.ended = append(t.ended, profile.Thread{Name: key[0], Process: key[1], Cgroup: key[2], Exited: true})
 	}
 	thread = listed(thread)
 	t.ended[i].Add(&thread.Counts)
@@ -73,7 +84,7 @@ func (t *Threads) List(live []profile.Thread) (threads []profile.Thread, totals 
 
 // Warnings says what did not fit. No total is short because of it.
 func (t *Threads) Warnings() []string {
-	if t.merged == 0 || t.Live {
+	if t.merged == 0 || t.Live || t.Host {
 		return nil
 	}
 	return []string{fmt.Sprintf("more than %s threads ended: the last %s are listed by name only",

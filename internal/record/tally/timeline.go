@@ -36,6 +36,13 @@ func (t *Timeline) Mark(elapsedNS int64, cumulative profile.Interval) {
 	t.marks, t.inLast = append(t.marks, cumulative), 1
 }
 
+// LimitSyscalls takes back the calls that were booked in advance and never made.
+func (t *Timeline) LimitSyscalls(total int64) {
+	for i := range t.marks {
+		t.marks[i].Syscalls = min(t.marks[i].Syscalls, total)
+	}
+}
+
 // List returns the intervals, in memory that the caller owns.
 func (t *Timeline) List() []profile.Interval {
 	list := slices.Clone(t.marks)

@@ -197,9 +197,11 @@ const (
 	watcherVarPoking                     = "poking"
 	watcherVarRuleCount                  = "rule_count"
 	watcherVarTargetCgroup               = "target_cgroup"
+	watcherVarTargetHost                 = "target_host"
 	watcherVarTargetPid                  = "target_pid"
 	watcherVarWarmUps                    = "warm_ups"
 	watcherVarWarmingRules               = "warming_rules"
+	watcherVarWatched                    = "watched"
 	watcherVarYoungSince                 = "young_since"
 )
 
@@ -341,9 +343,11 @@ type watcherVariableSpecs struct {
 	Poking                   *ebpf.VariableSpec `ebpf:"poking"`
 	RuleCount                *ebpf.VariableSpec `ebpf:"rule_count"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.VariableSpec `ebpf:"target_host"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
 	WarmUps                  *ebpf.VariableSpec `ebpf:"warm_ups"`
 	WarmingRules             *ebpf.VariableSpec `ebpf:"warming_rules"`
+	Watched                  *ebpf.VariableSpec `ebpf:"watched"`
 	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
@@ -446,9 +450,11 @@ type watcherVariables struct {
 	Poking                   *ebpf.Variable `ebpf:"poking"`
 	RuleCount                *ebpf.Variable `ebpf:"rule_count"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.Variable `ebpf:"target_host"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
 	WarmUps                  *ebpf.Variable `ebpf:"warm_ups"`
 	WarmingRules             *ebpf.Variable `ebpf:"warming_rules"`
+	Watched                  *ebpf.Variable `ebpf:"watched"`
 	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 

@@ -217,6 +217,18 @@ static __always_inline struct task_state *exit_call(struct pt_regs *regs, s64 *r
 	return state;
 }
 
+static __always_inline bool is_on_host(struct task_struct *task)
+{
+	return task->tgid != own_process && visible_id(BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline bool joins_target(struct task_struct *parent, struct task_struct *child)
+{
+	if (target_host)
+		return adopting && !(child->flags & PF_KTHREAD) && is_on_host(child);
+	return target_cgroup ? adopting && in_target_cgroup(child) : !!state_of(parent);
+}
+
 // Unlike sched_process_fork, this also fires for io_uring's worker threads.
 SEC("tp_btf/task_newtask")
 int follow_fork(u64 *ctx)
@@ -225,7 +237,7 @@ int follow_fork(u64 *ctx)
 	bool launched = launching && parent->pid == own_thread && child->tgid != own_process;
 	if (frozen)
 		return 0;
-	if (!launched && (parent->tgid == own_process || !(target_cgroup ? adopting && in_target_cgroup(child) : !!state_of(parent))))
+	if (!launched && (parent->tgid == own_process || !joins_target(parent, child)))
 		return 0;
 	struct task_state *state = create_state(child);
 	if (!state)
@@ -302,7 +314,7 @@ int follow_adopt(struct bpf_iter__task *ctx)
 	}
 	if (!task || !adopting || frozen || task->flags & (PF_EXITING | PF_KTHREAD) || state_of(task))
 		return 0;
-	if (target_cgroup ? !in_target_cgroup(task) : !descends_from_target(task))
+	if (target_host ? !is_on_host(task) : target_cgroup ? !in_target_cgroup(task) : !descends_from_target(task))
 		return 0;
 	struct task_state *state = create_state(task);
 	if (!state || state->followed.serial)

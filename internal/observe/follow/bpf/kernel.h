@@ -33,7 +33,7 @@ enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 enum { BPF_F_NO_PREALLOC = 1, BPF_F_MMAPABLE = 1 << 10, BPF_LOCAL_STORAGE_GET_F_CREATE = 1, BPF_RB_AVAIL_DATA = 0 };
 // The reader polls. Waking it would take an interrupt, which would land on the target.
 enum { BPF_RB_NO_WAKEUP = 1 };
-enum { TASK_SLEEPING = 3, TASK_NEW = 0x800, PF_EXITING = 0x4, PF_KTHREAD = 0x200000, SIGKILL = 9, MAX_ERRNO = 4095 };
+enum { TASK_UNINTERRUPTIBLE = 2, TASK_SLEEPING = 3, TASK_NEW = 0x800, PF_EXITING = 0x4, PF_KTHREAD = 0x200000, SIGKILL = 9, MAX_ERRNO = 4095 };
 
 // EXPORT_TYPE keeps a type in the object's BTF, so that bpf2go's -type can generate its Go twin.
 #define EXPORT_TYPE(kind, name) const kind name *exported_##name __attribute__((unused))
@@ -144,7 +144,14 @@ struct sock_common {
 };
 struct sock {
 	struct sock_common __sk_common;
-	u16 sk_protocol;
+	u16 sk_protocol, sk_type;
+	u32 sk_max_ack_backlog;
+};
+struct inet_bind_bucket {
+	signed char fastreuse;
+};
+struct inet_connection_sock {
+	struct inet_bind_bucket *icsk_bind_hash;
 };
 struct socket {
 	struct sock *sk;

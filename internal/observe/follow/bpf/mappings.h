@@ -74,7 +74,7 @@ static __always_inline void describe_file(struct task_struct *task, struct mappi
 
 __noinline int send_mapping(struct followed *followed, struct mapping *mapping)
 {
-	if (!followed || !mapping)
+	if (!followed || !mapping || !is_watched(followed))
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct file *file = (void *)mapping->file;
@@ -122,6 +122,8 @@ static __always_inline void find_mapping(struct task_struct *task, u64 address, 
 // send_image reports the three pieces of code that exec maps: program, interpreter and vDSO.
 static __always_inline void send_image(struct task_struct *task, struct followed *followed)
 {
+	if (!is_watched(followed))
+		return;
 	struct mapping mapping;
 	u64 entry = user_pc(user_regs(task));
 
@@ -158,7 +160,7 @@ static __always_inline u64 slot_of(const struct followed *followed) { return fol
 // send_new_code reports what the successful call that is returning made executable.
 __noinline int send_new_code(struct followed *followed, u64 result)
 {
-	if (!followed)
+	if (!followed || !is_watched(followed))
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	u8 role = followed->role;

@@ -69,6 +69,26 @@ u64 lost_tasks;      // no memory to follow a task
 u64 lost_lifecycles; // no room to say that a task began or ended
 u64 lost_mappings;   // no room to say where code lies
 
+// A whole host is too much to take stacks of, so only some of its processes are watched.
+const volatile bool target_host;
+#define MAX_WATCHED 8
+u32 watched[MAX_WATCHED];
+
+static __always_inline bool is_watched(const struct followed *followed)
+{
+	if (!target_host)
+		return true;
+	// Without branches, whose paths the verifier would multiply.
+	u64 matches = 0;
+#pragma clang loop unroll(full)
+	for (int i = 0; i < MAX_WATCHED; i++) {
+		u64 below = (u64)(watched[i] ^ followed->pid) - 1;
+		barrier_var(below);
+		matches |= below;
+	}
+	return matches >> 63;
+}
+
 // mix adds a word to a hash.
 static __always_inline u64 mix(u64 hash, u64 word)
 {

@@ -27,8 +27,29 @@ static __always_inline void name_irq(u32 irq, const char *text, u64 flags)
 	bpf_map_update_elem(&irq_names, &irq, &name, flags);
 }
 
+#ifdef NOTES_CONTEXTS
+// What each CPU is doing apart from its task, whoever's that is. Each has a cache line of its own.
+#define MAX_CPUS 1024
+struct {
+	u8 interrupt, in_softirq, padding[62];
+} cpu_contexts[MAX_CPUS];
+
+#define THIS_CONTEXT (&cpu_contexts[bpf_get_smp_processor_id() % MAX_CPUS])
+#endif
+
+static __always_inline void note_context(enum interrupt_kind kind, bool begins)
+{
+#ifdef NOTES_CONTEXTS
+	if (kind == INTERRUPT_SOFTIRQ)
+		THIS_CONTEXT->in_softirq = begins;
+	else
+		THIS_CONTEXT->interrupt = begins ? kind : INTERRUPT_NONE;
+#endif
+}
+
 static __always_inline int on_interrupt_begin(enum interrupt_kind kind, u32 number, const char *name)
 {
+	note_context(kind, true);
 	struct task_state *state = state_of(bpf_get_current_task_btf());
 	if (!state)
 		return 0;
@@ -46,6 +67,7 @@ static __always_inline int on_interrupt_begin(enum interrupt_kind kind, u32 numb
 
 static __always_inline int on_interrupt_end(enum interrupt_kind kind, u32 number)
 {
+	note_context(kind, false);
 	struct task_state *state = state_of(bpf_get_current_task_btf());
 	if (!state)
 		return 0;

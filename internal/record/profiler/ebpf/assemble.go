@@ -19,12 +19,21 @@ func (s *session) assemble(now int64) (*profile.Profile, error) {
 	if err := s.sweep(f.Threads()); err != nil {
 		return nil, err
 	}
+	// A thread that ended meanwhile has sent the rows that the sweep did not find.
+	if f.CatchUp(); len(s.stranded) > 0 {
+		if err := s.sweep(nil); err != nil {
+			return nil, err
+		}
+	}
+	peers, err := s.listPeers()
+	if err != nil {
+		return nil, err
+	}
 	var live []profile.Thread
 	unlisted := 0
-	names := follow.ReadIRQNames(s.objects.IrqNames)
 	for _, serial := range slices.Sorted(maps.Keys(f.Threads())) {
 		thread := f.Threads()[serial]
-		live = append(live, s.threadRow(thread, names))
+		live = append(live, s.threadRow(thread))
 		if thread.TID == 0 {
 			unlisted++
 		}
@@ -34,12 +43,21 @@ func (s *session) assemble(now int64) (*profile.Profile, error) {
 		Backend: profile.BackendEBPF,
 		Target: profile.Target{
 			Name: s.target.Name, PID: f.PID, Launched: s.target.Launched(), SeccompFilters: s.seccompFilters,
+			Host: s.target.Host, Watched: slices.Clone(s.watched),
 		},
 		Started: f.Started, DurationNS: now - f.StartedNS,
-		Sites: s.sites.List(), Timeline: s.timeline.List(),
+		Sites: s.sites.List(), Peers: peers, StallNS: s.sites.StallNS,
 	}
+	if s.samplesCPU {
+		p.CPU = s.sites.Hotspots()
+	}
+	p.Stalls, p.StallCounts = s.sites.Stalls()
 	p.ThrottledNS, p.QuotaCPUs = s.throttle.Since()
 	p.Threads, p.Totals = s.threads.List(live)
+	if calls, _ := p.Totals.Total(profile.KindSyscall); s.stopped.Load() {
+		s.timeline.LimitSyscalls(calls)
+	}
+	p.Timeline = s.timeline.List()
 	s.labelEstimates(p)
 
 	losses := s.losses(unlisted)
@@ -70,7 +88,7 @@ func (s *session) labelEstimates(p *profile.Profile) {
 			site.Estimated = site.Estimated || lost || skipped[profilerCrossingCROSSING_FAULT] > 0
 		case site.Kind == profile.KindSignal:
 			site.Estimated = site.Estimated || lost || skipped[profilerCrossingCROSSING_SIGNAL] > 0
-		case lost || skipped[profilerCrossingCROSSING_SYSCALL] > 0:
+		case lost || s.target.Host || skipped[profilerCrossingCROSSING_SYSCALL] > 0:
 			site.Estimated = site.Estimated || sampled[site.Name] || unexplained[site.Name] != 0
 		}
 	}

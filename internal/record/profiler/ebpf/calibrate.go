@@ -14,17 +14,12 @@ import (
 // hookCost is what the hooks add to one call.
 type hookCost struct {
 	insideNS int64 // between their two readings of the clock
-	// watchedNS is the whole while the hooks still look at each call's callers, and laterNS after that.
-	watchedNS, laterNS int64
+	// timedNS is the whole for a call that they time, and untimedNS for one that they only count.
+	timedNS, untimedNS int64
 }
 
-// callsWatched is CALLS_WATCHED_FOR_CALLERS of bpf/syscalls.h.
-const callsWatched = 1 << 20
-
-// whole is what the hooks added to one thread's calls of one name, without their samples.
-func (c hookCost) whole(calls int64) int64 {
-	return min(calls, callsWatched)*c.watchedNS + max(0, calls-callsWatched)*c.laterNS
-}
+// whole is what the hooks added to some calls, without their samples.
+func (c hookCost) whole(timed, untimed int64) int64 { return timed*c.timedNS + untimed*c.untimedNS }
 
 // corrected takes the hooks' share out of the CPU time of some timed calls.
 func (c hookCost) corrected(cpuNS, calls uint64) int64 {
@@ -34,7 +29,6 @@ func (c hookCost) corrected(cpuNS, calls uint64) int64 {
 const (
 	calibrationBatches = 24
 	callsPerBatch      = 64
-	firstHotRow        = uint32(1)
 )
 
 // timeEmptyCall returns the time of a call in the fastest batch, as noise only ever adds.
@@ -56,31 +50,21 @@ func timeEmptyCall(afterBatch func()) int64 {
 // calibrate has the hooks watch the calling thread make empty calls. What they measure inside such
 // a call is their own cost, as the price of an empty call already covers the little that it does.
 func calibrate(objects *profilerObjects, unobservedNS int64) (hookCost, error) {
-	// As in a long run, the sampler skips nearly every call. What samples cost is measured apart.
-	var longRun profilerCpuState
-	longRun.Totals[profilerCrossingCROSSING_SYSCALL] = 1 << 40
-	if err := setSamplers(objects, &longRun); err != nil {
-		return hookCost{}, err
-	}
 	if _, err := loader.Iterate(objects.Calibrate); err != nil {
 		return hookCost{}, err
 	}
 	cost := hookCost{insideNS: math.MaxInt64}
-	timeEmptyCall(nil) // which earns the call the first hot row
-	table := objects.HotRows
-	var hot profilerHotRow
-	err := table.Lookup(firstHotRow, &hot)
-	earlier := hot.Row.Count
-	observedNS := timeEmptyCall(func() {
-		before := hot.Row.CpuNs
-		if table.Lookup(firstHotRow, &hot) == nil {
-			cost.insideNS = min(cost.insideNS, int64(hot.Row.CpuNs-before)/callsPerBatch)
+	key := profilerCallKey{Nr: unix.SYS_GETPPID, Abi: uint32(abi.Native)}
+	var row profilerCallRow
+	timedNS := timeEmptyCall(func() {
+		before := row.CpuNs
+		if objects.Calls.Lookup(key, &row) == nil {
+			cost.insideNS = min(cost.insideNS, int64(row.CpuNs-before)/callsPerBatch)
 		}
 	})
-	seen := hot.Row.Count - earlier
-	hot.Row.Count = callsWatched
-	err = errors.Join(err, table.Put(firstHotRow, &hot))
-	laterNS := timeEmptyCall(nil)
+	seen := row.Count
+	err := objects.MaySkipTiming.Set(uint32(1))
+	untimedNS := timeEmptyCall(nil)
 	if _, stopErr := loader.Iterate(objects.Calibrate); err != nil || stopErr != nil {
 		return hookCost{}, errors.Join(err, stopErr)
 	}
@@ -90,16 +74,15 @@ func calibrate(objects *profilerObjects, unobservedNS int64) (hookCost, error) {
 			Remedy: "use a kernel built with CONFIG_FTRACE_SYSCALLS",
 		}
 	}
-	cost.watchedNS = max(cost.insideNS, observedNS-unobservedNS)
-	cost.laterNS = max(cost.insideNS, laterNS-unobservedNS)
+	cost.timedNS, cost.untimedNS = max(cost.insideNS, timedNS-unobservedNS), max(0, untimedNS-unobservedNS)
 	return cost, forgetCalibration(objects)
 }
 
 func forgetCalibration(objects *profilerObjects) error {
 	return errors.Join(
 		scan(objects.Calls, func(profilerCallKey, *profilerCallRow) bool { return true }),
-		scan(objects.Events, func(profilerEventKey, *profilerEventRow) bool { return true }),
-		setSamplers(objects, new(profilerCpuState)))
+		scan(objects.Events, func(profilerEventKey, *profilerLinkedEvent) bool { return true }),
+		objects.MaySkipTiming.Set(uint32(0)), setSamplers(objects, new(profilerCpuState)))
 }
 
 func setSamplers(objects *profilerObjects, state *profilerCpuState) (err error) {

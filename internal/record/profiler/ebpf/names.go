@@ -11,7 +11,12 @@ import (
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 )
 
-const ringTracepoint = "io_uring_submit_req"
+// ringTracepoints are one under two names.
+var ringTracepoints = []string{"io_uring_submit_req", "io_uring_submit_sqe"}
+
+func (s *session) countsRingOperations() bool {
+	return !s.follower.Programs.Lacks(ringTracepoints[0]) || !s.follower.Programs.Lacks(ringTracepoints[1])
+}
 
 // optionalHooks are the tracepoints that a kernel may lack, with the figure that each costs.
 var optionalHooks = []struct {
@@ -24,17 +29,20 @@ var optionalHooks = []struct {
 		"call-function IPIs are not counted"},
 	{[]string{"tlb_flush"}, "TLB shootdowns count as call-function IPIs"},
 	{[]string{"ipi_entry"}, "the kinds of IPI are not told apart"},
-	{[]string{ringTracepoint}, "io_uring's operations are not counted"},
 }
 
 func optionalTracepoints() (all []string) {
 	for _, hook := range optionalHooks {
 		all = append(all, hook.tracepoints...)
 	}
-	return all
+	return append(all, ringTracepoints...)
 }
 
-func lackingNotes(f *follow.Follower) (notes []string) {
+func (s *session) lackingNotes() (notes []string) {
+	f := s.follower
+	if !s.countsRingOperations() {
+		notes = append(notes, "io_uring's operations are not counted: this kernel lacks the tracepoint "+ringTracepoints[0])
+	}
 	for _, hook := range optionalHooks {
 		if at := slices.IndexFunc(hook.tracepoints, f.Programs.Lacks); at >= 0 {
 			notes = append(notes, fmt.Sprintf("%s: this kernel lacks the tracepoint %s", hook.loss, hook.tracepoints[at]))

@@ -33,16 +33,22 @@ type profilerCallRecord struct {
 		Name    [16]uint8
 	}
 	Facts struct {
-		_          structs.HostLayout
-		Result     int64
-		CpuNs      uint64
-		WaitNs     uint64
-		Blocks     uint64
-		Weight     uint32
-		Timed      uint8
-		Unfinished uint8
-		Forwarded  uint8
-		Repeated   uint8
+		_           structs.HostLayout
+		Result      int64
+		CpuNs       uint64
+		WaitNs      uint64
+		RunnableNs  uint64
+		Blocks      uint64
+		Weight      uint32
+		Timed       uint8
+		Unfinished  uint8
+		Forwarded   uint8
+		Repeated    uint8
+		Held        uint8
+		Outbound    uint8
+		Owed        uint8
+		SleptDeeply uint8
+		_           [4]byte
 	}
 	Time          uint64
 	Args          [6]uint64
@@ -52,15 +58,23 @@ type profilerCallRecord struct {
 	HasStack      uint8
 	HasDescriptor uint8
 	Filtered      uint8
-	Pointed       [32]uint8
-	PathSize      int64
-	Path          [256]uint8
+	Wake          struct {
+		_        structs.HostLayout
+		By       uint8
+		HasStack uint8
+		Name     [16]uint8
+	}
+	Pointed  [32]uint8
+	_        [6]byte
+	PathSize int64
+	Path     [256]uint8
 }
 
 type profilerCallRow struct {
 	_          structs.HostLayout
 	Count      uint64
 	Timed      uint64
+	StoodFor   uint64
 	CpuNs      uint64
 	WaitNs     uint64
 	MaxNs      uint64
@@ -68,7 +82,62 @@ type profilerCallRow struct {
 	Errors     uint64
 	Restarts   uint64
 	Unfinished uint64
+	Earlier    profilerCallKey
+	UsualCpuNs uint32
 	Latency    [38]uint64
+}
+
+type profilerCallRowRecord struct {
+	_    structs.HostLayout
+	Head struct {
+		_       structs.HostLayout
+		Kind    uint32
+		Serial  uint32
+		Process uint32
+		Pid     uint32
+		Tid     uint32
+		Detail  uint32
+		Name    [16]uint8
+	}
+	Key profilerCallKey
+	_   [4]byte
+	Row profilerCallRow
+}
+
+type profilerConnection struct {
+	_               structs.HostLayout
+	Inode           uint64
+	AskedAt         uint64
+	AnsweredAt      uint64
+	LastWaitNs      uint64
+	Writes          uint32
+	Exchanges       uint32
+	FirstReplyBytes uint32
+	ExpectsTicket   uint32
+	Peer            profilerPeerKey
+	_               [4]byte
+}
+
+type profilerCpuRecord struct {
+	_    structs.HostLayout
+	Head struct {
+		_       structs.HostLayout
+		Kind    uint32
+		Serial  uint32
+		Process uint32
+		Pid     uint32
+		Tid     uint32
+		Detail  uint32
+		Name    [16]uint8
+	}
+	Time         uint64
+	Weight       uint32
+	Nr           int32
+	Abi          uint8
+	HasStack     uint8
+	InInterrupt  uint8
+	_            [5]byte
+	KernelFrames [40]uint64
 }
 
 type profilerCpuState struct {
@@ -111,28 +180,47 @@ type profilerEventKey struct {
 type profilerEventKind uint32
 
 const (
-	profilerEventKindEVENT_ERRNO     profilerEventKind = 1
-	profilerEventKindEVENT_SIGNAL    profilerEventKind = 2
-	profilerEventKindEVENT_RING_OP   profilerEventKind = 3
-	profilerEventKindEVENT_INTERRUPT profilerEventKind = 4
+	profilerEventKindEVENT_ERRNO   profilerEventKind = 1
+	profilerEventKindEVENT_SIGNAL  profilerEventKind = 2
+	profilerEventKindEVENT_RING_OP profilerEventKind = 3
+	profilerEventKindEVENT_IRQ     profilerEventKind = 4
 )
 
-type profilerEventRow struct {
-	_     structs.HostLayout
-	Count uint64
-	Ns    uint64
-}
-
-type profilerHotRow struct {
-	_   structs.HostLayout
-	Key profilerCallKey
+type profilerEventRowRecord struct {
+	_    structs.HostLayout
+	Head struct {
+		_       structs.HostLayout
+		Kind    uint32
+		Serial  uint32
+		Process uint32
+		Pid     uint32
+		Tid     uint32
+		Detail  uint32
+		Name    [16]uint8
+	}
+	Key profilerEventKey
 	_   [4]byte
-	Row profilerCallRow
+	Row struct {
+		_     structs.HostLayout
+		Count uint64
+		Ns    uint64
+	}
 }
 
 type profilerIrqName struct {
 	_    structs.HostLayout
 	Text [32]uint8
+}
+
+type profilerLinkedEvent struct {
+	_   structs.HostLayout
+	Row struct {
+		_     structs.HostLayout
+		Count uint64
+		Ns    uint64
+	}
+	Earlier profilerEventKey
+	_       [4]byte
 }
 
 type profilerLiveSummary struct {
@@ -164,18 +252,54 @@ type profilerLiveSummary struct {
 		OtherCalls     uint64
 		OtherErrors    uint64
 		SeccompFilters uint64
+		HeldNs         uint64
+		Replies        uint64
+		Cgroup         uint64
+		Interrupts     struct {
+			_    structs.HostLayout
+			Hard [8]struct {
+				_     structs.HostLayout
+				Count uint64
+				Ns    uint64
+			}
+			Soft [16]struct {
+				_     structs.HostLayout
+				Count uint64
+				Ns    uint64
+			}
+		}
+		Quick [32]struct {
+			_       structs.HostLayout
+			Slot    uint16
+			Left    uint8
+			Flags   uint8
+			Errno   uint16
+			Gap     uint16
+			CpuNs   uint32
+			Nr      int32
+			Count   uint64
+			Bytes   uint64
+			Errors  uint64
+			TimedAt uint64
+		}
 	}
 	Facts struct {
-		_          structs.HostLayout
-		Result     int64
-		CpuNs      uint64
-		WaitNs     uint64
-		Blocks     uint64
-		Weight     uint32
-		Timed      uint8
-		Unfinished uint8
-		Forwarded  uint8
-		Repeated   uint8
+		_           structs.HostLayout
+		Result      int64
+		CpuNs       uint64
+		WaitNs      uint64
+		RunnableNs  uint64
+		Blocks      uint64
+		Weight      uint32
+		Timed       uint8
+		Unfinished  uint8
+		Forwarded   uint8
+		Repeated    uint8
+		Held        uint8
+		Outbound    uint8
+		Owed        uint8
+		SleptDeeply uint8
+		_           [4]byte
 	}
 	Duration  uint64
 	Args      [6]uint64
@@ -190,11 +314,33 @@ type profilerLiveSummary struct {
 type profilerOwnRecord uint32
 
 const (
-	profilerOwnRecordRECORD_CALL    profilerOwnRecord = 16
-	profilerOwnRecordRECORD_FAULT   profilerOwnRecord = 17
-	profilerOwnRecordRECORD_SIGNAL  profilerOwnRecord = 18
-	profilerOwnRecordRECORD_SUMMARY profilerOwnRecord = 19
+	profilerOwnRecordRECORD_CALL      profilerOwnRecord = 16
+	profilerOwnRecordRECORD_FAULT     profilerOwnRecord = 17
+	profilerOwnRecordRECORD_SIGNAL    profilerOwnRecord = 18
+	profilerOwnRecordRECORD_SUMMARY   profilerOwnRecord = 19
+	profilerOwnRecordRECORD_CALL_ROW  profilerOwnRecord = 20
+	profilerOwnRecordRECORD_EVENT_ROW profilerOwnRecord = 21
+	profilerOwnRecordRECORD_CPU       profilerOwnRecord = 22
+	profilerOwnRecordRECORD_WAKE      profilerOwnRecord = 23
+	profilerOwnRecordRECORD_TURN      profilerOwnRecord = 24
 )
+
+type profilerPeer struct {
+	_           structs.HostLayout
+	Exchanges   uint64
+	WaitNs      uint64
+	Split       uint64
+	Connections uint64
+	Latency     [216]uint64
+}
+
+type profilerPeerKey struct {
+	_        structs.HostLayout
+	Family   uint16
+	Protocol uint16
+	Port     [2]uint8
+	Address  [110]uint8
+}
 
 type profilerProcessFacts struct {
 	_      structs.HostLayout
@@ -234,6 +380,7 @@ type profilerShape struct {
 	Path    uint8
 	Pointed uint8
 	Flags   uint8
+	Wait    uint8
 }
 
 type profilerShapeFlag uint32
@@ -242,6 +389,11 @@ const (
 	profilerShapeFlagSHAPE_READS              profilerShapeFlag = 1
 	profilerShapeFlagSHAPE_WRITES             profilerShapeFlag = 2
 	profilerShapeFlagSHAPE_OVERWRITES_POINTED profilerShapeFlag = 4
+	profilerShapeFlagSHAPE_CONVERSES          profilerShapeFlag = 8
+	profilerShapeFlagSHAPE_CHANGES_FIRST      profilerShapeFlag = 16
+	profilerShapeFlagSHAPE_CHANGES_SECOND     profilerShapeFlag = 32
+	profilerShapeFlagSHAPE_CHANGES_ALL        profilerShapeFlag = 64
+	profilerShapeFlagSHAPE_REAPS              profilerShapeFlag = 128
 )
 
 type profilerSummaryRecord struct {
@@ -271,6 +423,36 @@ type profilerSummaryRecord struct {
 	OtherCalls     uint64
 	OtherErrors    uint64
 	SeccompFilters uint64
+	HeldNs         uint64
+	Replies        uint64
+	Cgroup         uint64
+	Interrupts     struct {
+		_    structs.HostLayout
+		Hard [8]struct {
+			_     structs.HostLayout
+			Count uint64
+			Ns    uint64
+		}
+		Soft [16]struct {
+			_     structs.HostLayout
+			Count uint64
+			Ns    uint64
+		}
+	}
+	Quick [32]struct {
+		_       structs.HostLayout
+		Slot    uint16
+		Left    uint8
+		Flags   uint8
+		Errno   uint16
+		Gap     uint16
+		CpuNs   uint32
+		Nr      int32
+		Count   uint64
+		Bytes   uint64
+		Errors  uint64
+		TimedAt uint64
+	}
 }
 
 type profilerTaskState struct {
@@ -295,33 +477,86 @@ type profilerTaskState struct {
 		PythonThread      uint64
 		Files             [8]uint32
 	}
-	BlockedNs              uint64
-	RunnableNs             uint64
-	InterruptNs            uint64
-	Blocks                 uint64
-	SamplingNs             uint64
-	EnteredAt              uint64
-	BlockedBefore          uint64
-	RunnableBefore         uint64
-	InterruptBefore        uint64
-	BlocksBefore           uint64
-	SamplingBefore         uint64
-	PreviousCall           uint64
-	ReadBuffer             uint64
-	ReadSize               uint64
-	Activity               uint8
-	ExecHasStack           uint8
-	Calibrating            uint8
-	IsStopped              uint8
+	Untimed           uint8
+	Sending           uint8
+	Serving           uint8
+	HasSpawned        uint8
+	Activity          uint8
+	ExecHasStack      uint8
+	Calibrating       uint8
+	IsStopped         uint8
+	SleptDeeply       uint8
+	InOwnInterrupt    uint8
+	SoftirqIsTimed    uint8
+	_                 [5]byte
+	PreviousCall      uint64
+	ReadBuffer        uint64
+	ReadSize          uint64
+	SampledAt         uint64
+	InterruptAtSample uint64
+	Replies           uint64
+	Quick             [32]struct {
+		_       structs.HostLayout
+		Slot    uint16
+		Left    uint8
+		Flags   uint8
+		Errno   uint16
+		Gap     uint16
+		CpuNs   uint32
+		Nr      int32
+		Count   uint64
+		Bytes   uint64
+		Errors  uint64
+		TimedAt uint64
+	}
+	BlockedNs          uint64
+	RunnableNs         uint64
+	InterruptNs        uint64
+	Blocks             uint64
+	SamplingNs         uint64
+	EnteredAt          uint64
+	BlockedBefore      uint64
+	RunnableBefore     uint64
+	InterruptBefore    uint64
+	BlocksBefore       uint64
+	SamplingBefore     uint64
+	TurnBegan          uint64
+	TurnBlockedBefore  uint64
+	TurnRunnableBefore uint64
+	TurnRepliesBefore  uint64
+	HeldNs             uint64
+	AskedSocket        uint64
+	ActivitySince      uint64
+	FaultWaitNs        uint64
+	Wake               struct {
+		_        structs.HostLayout
+		By       uint8
+		HasStack uint8
+		Name     [16]uint8
+	}
+	_                      [2]byte
+	DrawnWeight            uint32
+	HasDrawn               uint32
 	_                      [4]byte
-	ActivitySince          uint64
-	FaultWaitNs            uint64
 	InterruptSince         uint64
 	SoftirqSince           uint64
 	InterruptBeforeSoftirq uint64
-	HotRows                [32]uint16
-	FollowedSince          uint64
-	Baseline               struct {
+	SoftirqNs              [16]uint32
+	Interrupts             struct {
+		_    structs.HostLayout
+		Hard [8]struct {
+			_     structs.HostLayout
+			Count uint64
+			Ns    uint64
+		}
+		Soft [16]struct {
+			_     structs.HostLayout
+			Count uint64
+			Ns    uint64
+		}
+	}
+	FollowedSince uint64
+	Baseline      struct {
 		_           structs.HostLayout
 		Minor       uint64
 		Major       uint64
@@ -329,10 +564,15 @@ type profilerTaskState struct {
 		Involuntary uint64
 		Migrations  uint64
 	}
-	OtherCalls  uint64
-	OtherErrors uint64
-	Args        [6]uint64
-	Pointed     [32]uint8
+	OtherCalls   uint64
+	OtherErrors  uint64
+	LastCallRow  profilerCallKey
+	LastEventRow profilerEventKey
+	LastIrqRow   profilerEventKey
+	_            [4]byte
+	Args         [6]uint64
+	ExitArgs     [6]uint64
+	Pointed      [32]uint8
 }
 
 type profilerTrapRecord struct {
@@ -359,16 +599,56 @@ type profilerTrapRecord struct {
 	_          [1]byte
 }
 
+type profilerTurnRecord struct {
+	_    structs.HostLayout
+	Head struct {
+		_       structs.HostLayout
+		Kind    uint32
+		Serial  uint32
+		Process uint32
+		Pid     uint32
+		Tid     uint32
+		Detail  uint32
+		Name    [16]uint8
+	}
+	Began      uint64
+	Ended      uint64
+	BlockedNs  uint64
+	RunnableNs uint64
+}
+
+type profilerWaitKind uint32
+
+const (
+	profilerWaitKindWAIT_NEVER profilerWaitKind = 0
+	profilerWaitKindWAIT_LOOP  profilerWaitKind = 1
+	profilerWaitKindWAIT_POLL  profilerWaitKind = 2
+	profilerWaitKindWAIT_SLEEP profilerWaitKind = 3
+	profilerWaitKindWAIT_FUTEX profilerWaitKind = 4
+	profilerWaitKindWAIT_READ  profilerWaitKind = 5
+)
+
+type profilerWaker uint32
+
+const (
+	profilerWakerWAKER_NONE      profilerWaker = 0
+	profilerWakerWAKER_THREAD    profilerWaker = 1
+	profilerWakerWAKER_TIMER     profilerWaker = 2
+	profilerWakerWAKER_INTERRUPT profilerWaker = 3
+)
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	profilerMapCalls                      = "calls"
+	profilerMapConnections                = "connections"
 	profilerMapCopiedFiles                = "copied_files"
 	profilerMapCpuStates                  = "cpu_states"
 	profilerMapEvents                     = "events"
-	profilerMapHotRows                    = "hot_rows"
 	profilerMapIrqNames                   = "irq_names"
+	profilerMapKernelSamples              = "kernel_samples"
+	profilerMapPeers                      = "peers"
 	profilerMapProcesses                  = "processes"
 	profilerMapRecords                    = "records"
 	profilerMapSentCodes                  = "sent_codes"
@@ -383,15 +663,19 @@ const (
 	profilerProgOnCallFunctionExit        = "on_call_function_exit"
 	profilerProgOnCallFunctionSingleEntry = "on_call_function_single_entry"
 	profilerProgOnCallFunctionSingleExit  = "on_call_function_single_exit"
+	profilerProgOnCpuSample               = "on_cpu_sample"
+	profilerProgOnExec                    = "on_exec"
 	profilerProgOnIrqHandlerEntry         = "on_irq_handler_entry"
 	profilerProgOnIrqHandlerExit          = "on_irq_handler_exit"
 	profilerProgOnLocalTimerEntry         = "on_local_timer_entry"
 	profilerProgOnLocalTimerExit          = "on_local_timer_exit"
 	profilerProgOnMajorFault              = "on_major_fault"
 	profilerProgOnMinorFault              = "on_minor_fault"
+	profilerProgOnNewTask                 = "on_new_task"
 	profilerProgOnRescheduleEntry         = "on_reschedule_entry"
 	profilerProgOnRescheduleExit          = "on_reschedule_exit"
 	profilerProgOnRingSubmit              = "on_ring_submit"
+	profilerProgOnRingSubmitSqe           = "on_ring_submit_sqe"
 	profilerProgOnSignal                  = "on_signal"
 	profilerProgOnSoftirqEntry            = "on_softirq_entry"
 	profilerProgOnSoftirqExit             = "on_softirq_exit"
@@ -400,17 +684,25 @@ const (
 	profilerProgOnSysExit                 = "on_sys_exit"
 	profilerProgOnTlbFlush                = "on_tlb_flush"
 	profilerProgOnWakeup                  = "on_wakeup"
+	profilerProgOnWaking                  = "on_waking"
 	profilerVarAdopting                   = "adopting"
 	profilerVarCallRoles                  = "call_roles"
 	profilerVarCanCopyFiles               = "can_copy_files"
 	profilerVarCodeGenerations            = "code_generations"
+	profilerVarCpuContexts                = "cpu_contexts"
+	profilerVarDescriptorGenerations      = "descriptor_generations"
+	profilerVarEmptyConnection            = "empty_connection"
+	profilerVarEmptyPeer                  = "empty_peer"
 	profilerVarEmptyRow                   = "empty_row"
 	profilerVarExportedCallRecord         = "exported_call_record"
 	profilerVarExportedCallRole           = "exported_call_role"
+	profilerVarExportedCallRowRecord      = "exported_call_row_record"
 	profilerVarExportedContentRecord      = "exported_content_record"
+	profilerVarExportedCpuRecord          = "exported_cpu_record"
 	profilerVarExportedCrossing           = "exported_crossing"
 	profilerVarExportedDescriptorRecord   = "exported_descriptor_record"
 	profilerVarExportedEventKind          = "exported_event_kind"
+	profilerVarExportedEventRowRecord     = "exported_event_row_record"
 	profilerVarExportedGoroutineRecord    = "exported_goroutine_record"
 	profilerVarExportedMappingKind        = "exported_mapping_kind"
 	profilerVarExportedMappingRecord      = "exported_mapping_record"
@@ -424,8 +716,11 @@ const (
 	profilerVarExportedStackRecord        = "exported_stack_record"
 	profilerVarExportedSummaryRecord      = "exported_summary_record"
 	profilerVarExportedTrapRecord         = "exported_trap_record"
+	profilerVarExportedTurnRecord         = "exported_turn_record"
+	profilerVarExportedWaitKind           = "exported_wait_kind"
+	profilerVarExportedWaker              = "exported_waker"
 	profilerVarFrozen                     = "frozen"
-	profilerVarLastHotRow                 = "last_hot_row"
+	profilerVarKnownDescriptors           = "known_descriptors"
 	profilerVarLastSerial                 = "last_serial"
 	profilerVarLaunching                  = "launching"
 	profilerVarLive                       = "live"
@@ -437,15 +732,22 @@ const (
 	profilerVarLostSamples                = "lost_samples"
 	profilerVarLostSummaries              = "lost_summaries"
 	profilerVarLostTasks                  = "lost_tasks"
+	profilerVarMaySkipTiming              = "may_skip_timing"
+	profilerVarNameCounts                 = "name_counts"
 	profilerVarOwnLevel                   = "own_level"
 	profilerVarOwnNamespace               = "own_namespace"
 	profilerVarOwnProcess                 = "own_process"
 	profilerVarOwnThread                  = "own_thread"
 	profilerVarPageBytes                  = "page_bytes"
 	profilerVarSampleGapNs                = "sample_gap_ns"
+	profilerVarSamplePeriodNs             = "sample_period_ns"
+	profilerVarSampleStride               = "sample_stride"
 	profilerVarShapes                     = "shapes"
+	profilerVarStallNs                    = "stall_ns"
 	profilerVarTargetCgroup               = "target_cgroup"
+	profilerVarTargetHost                 = "target_host"
 	profilerVarTargetPid                  = "target_pid"
+	profilerVarWatched                    = "watched"
 	profilerVarYoungSince                 = "young_since"
 )
 
@@ -501,15 +803,19 @@ type profilerProgramSpecs struct {
 	OnCallFunctionExit        *ebpf.ProgramSpec `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.ProgramSpec `ebpf:"on_call_function_single_entry"`
 	OnCallFunctionSingleExit  *ebpf.ProgramSpec `ebpf:"on_call_function_single_exit"`
+	OnCpuSample               *ebpf.ProgramSpec `ebpf:"on_cpu_sample"`
+	OnExec                    *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnIrqHandlerEntry         *ebpf.ProgramSpec `ebpf:"on_irq_handler_entry"`
 	OnIrqHandlerExit          *ebpf.ProgramSpec `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.ProgramSpec `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.ProgramSpec `ebpf:"on_local_timer_exit"`
 	OnMajorFault              *ebpf.ProgramSpec `ebpf:"on_major_fault"`
 	OnMinorFault              *ebpf.ProgramSpec `ebpf:"on_minor_fault"`
+	OnNewTask                 *ebpf.ProgramSpec `ebpf:"on_new_task"`
 	OnRescheduleEntry         *ebpf.ProgramSpec `ebpf:"on_reschedule_entry"`
 	OnRescheduleExit          *ebpf.ProgramSpec `ebpf:"on_reschedule_exit"`
 	OnRingSubmit              *ebpf.ProgramSpec `ebpf:"on_ring_submit"`
+	OnRingSubmitSqe           *ebpf.ProgramSpec `ebpf:"on_ring_submit_sqe"`
 	OnSignal                  *ebpf.ProgramSpec `ebpf:"on_signal"`
 	OnSoftirqEntry            *ebpf.ProgramSpec `ebpf:"on_softirq_entry"`
 	OnSoftirqExit             *ebpf.ProgramSpec `ebpf:"on_softirq_exit"`
@@ -518,22 +824,25 @@ type profilerProgramSpecs struct {
 	OnSysExit                 *ebpf.ProgramSpec `ebpf:"on_sys_exit"`
 	OnTlbFlush                *ebpf.ProgramSpec `ebpf:"on_tlb_flush"`
 	OnWakeup                  *ebpf.ProgramSpec `ebpf:"on_wakeup"`
+	OnWaking                  *ebpf.ProgramSpec `ebpf:"on_waking"`
 }
 
 // profilerMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type profilerMapSpecs struct {
-	Calls       *ebpf.MapSpec `ebpf:"calls"`
-	CopiedFiles *ebpf.MapSpec `ebpf:"copied_files"`
-	CpuStates   *ebpf.MapSpec `ebpf:"cpu_states"`
-	Events      *ebpf.MapSpec `ebpf:"events"`
-	HotRows     *ebpf.MapSpec `ebpf:"hot_rows"`
-	IrqNames    *ebpf.MapSpec `ebpf:"irq_names"`
-	Processes   *ebpf.MapSpec `ebpf:"processes"`
-	Records     *ebpf.MapSpec `ebpf:"records"`
-	SentCodes   *ebpf.MapSpec `ebpf:"sent_codes"`
-	TaskStates  *ebpf.MapSpec `ebpf:"task_states"`
+	Calls         *ebpf.MapSpec `ebpf:"calls"`
+	Connections   *ebpf.MapSpec `ebpf:"connections"`
+	CopiedFiles   *ebpf.MapSpec `ebpf:"copied_files"`
+	CpuStates     *ebpf.MapSpec `ebpf:"cpu_states"`
+	Events        *ebpf.MapSpec `ebpf:"events"`
+	IrqNames      *ebpf.MapSpec `ebpf:"irq_names"`
+	KernelSamples *ebpf.MapSpec `ebpf:"kernel_samples"`
+	Peers         *ebpf.MapSpec `ebpf:"peers"`
+	Processes     *ebpf.MapSpec `ebpf:"processes"`
+	Records       *ebpf.MapSpec `ebpf:"records"`
+	SentCodes     *ebpf.MapSpec `ebpf:"sent_codes"`
+	TaskStates    *ebpf.MapSpec `ebpf:"task_states"`
 }
 
 // profilerVariableSpecs contains global variables before they are loaded into the kernel.
@@ -544,13 +853,20 @@ type profilerVariableSpecs struct {
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
+	CpuContexts              *ebpf.VariableSpec `ebpf:"cpu_contexts"`
+	DescriptorGenerations    *ebpf.VariableSpec `ebpf:"descriptor_generations"`
+	EmptyConnection          *ebpf.VariableSpec `ebpf:"empty_connection"`
+	EmptyPeer                *ebpf.VariableSpec `ebpf:"empty_peer"`
 	EmptyRow                 *ebpf.VariableSpec `ebpf:"empty_row"`
 	ExportedCallRecord       *ebpf.VariableSpec `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
+	ExportedCallRowRecord    *ebpf.VariableSpec `ebpf:"exported_call_row_record"`
 	ExportedContentRecord    *ebpf.VariableSpec `ebpf:"exported_content_record"`
+	ExportedCpuRecord        *ebpf.VariableSpec `ebpf:"exported_cpu_record"`
 	ExportedCrossing         *ebpf.VariableSpec `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.VariableSpec `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.VariableSpec `ebpf:"exported_event_kind"`
+	ExportedEventRowRecord   *ebpf.VariableSpec `ebpf:"exported_event_row_record"`
 	ExportedGoroutineRecord  *ebpf.VariableSpec `ebpf:"exported_goroutine_record"`
 	ExportedMappingKind      *ebpf.VariableSpec `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.VariableSpec `ebpf:"exported_mapping_record"`
@@ -564,8 +880,11 @@ type profilerVariableSpecs struct {
 	ExportedStackRecord      *ebpf.VariableSpec `ebpf:"exported_stack_record"`
 	ExportedSummaryRecord    *ebpf.VariableSpec `ebpf:"exported_summary_record"`
 	ExportedTrapRecord       *ebpf.VariableSpec `ebpf:"exported_trap_record"`
+	ExportedTurnRecord       *ebpf.VariableSpec `ebpf:"exported_turn_record"`
+	ExportedWaitKind         *ebpf.VariableSpec `ebpf:"exported_wait_kind"`
+	ExportedWaker            *ebpf.VariableSpec `ebpf:"exported_waker"`
 	Frozen                   *ebpf.VariableSpec `ebpf:"frozen"`
-	LastHotRow               *ebpf.VariableSpec `ebpf:"last_hot_row"`
+	KnownDescriptors         *ebpf.VariableSpec `ebpf:"known_descriptors"`
 	LastSerial               *ebpf.VariableSpec `ebpf:"last_serial"`
 	Launching                *ebpf.VariableSpec `ebpf:"launching"`
 	Live                     *ebpf.VariableSpec `ebpf:"live"`
@@ -577,15 +896,22 @@ type profilerVariableSpecs struct {
 	LostSamples              *ebpf.VariableSpec `ebpf:"lost_samples"`
 	LostSummaries            *ebpf.VariableSpec `ebpf:"lost_summaries"`
 	LostTasks                *ebpf.VariableSpec `ebpf:"lost_tasks"`
+	MaySkipTiming            *ebpf.VariableSpec `ebpf:"may_skip_timing"`
+	NameCounts               *ebpf.VariableSpec `ebpf:"name_counts"`
 	OwnLevel                 *ebpf.VariableSpec `ebpf:"own_level"`
 	OwnNamespace             *ebpf.VariableSpec `ebpf:"own_namespace"`
 	OwnProcess               *ebpf.VariableSpec `ebpf:"own_process"`
 	OwnThread                *ebpf.VariableSpec `ebpf:"own_thread"`
 	PageBytes                *ebpf.VariableSpec `ebpf:"page_bytes"`
 	SampleGapNs              *ebpf.VariableSpec `ebpf:"sample_gap_ns"`
+	SamplePeriodNs           *ebpf.VariableSpec `ebpf:"sample_period_ns"`
+	SampleStride             *ebpf.VariableSpec `ebpf:"sample_stride"`
 	Shapes                   *ebpf.VariableSpec `ebpf:"shapes"`
+	StallNs                  *ebpf.VariableSpec `ebpf:"stall_ns"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.VariableSpec `ebpf:"target_host"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	Watched                  *ebpf.VariableSpec `ebpf:"watched"`
 	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
 }
 
@@ -609,26 +935,30 @@ func (o *profilerObjects) Close() error {
 //
 // It can be passed to loadProfilerObjects or ebpf.CollectionSpec.LoadAndAssign.
 type profilerMaps struct {
-	Calls       *ebpf.Map `ebpf:"calls"`
-	CopiedFiles *ebpf.Map `ebpf:"copied_files"`
-	CpuStates   *ebpf.Map `ebpf:"cpu_states"`
-	Events      *ebpf.Map `ebpf:"events"`
-	HotRows     *ebpf.Map `ebpf:"hot_rows"`
-	IrqNames    *ebpf.Map `ebpf:"irq_names"`
-	Processes   *ebpf.Map `ebpf:"processes"`
-	Records     *ebpf.Map `ebpf:"records"`
-	SentCodes   *ebpf.Map `ebpf:"sent_codes"`
-	TaskStates  *ebpf.Map `ebpf:"task_states"`
+	Calls         *ebpf.Map `ebpf:"calls"`
+	Connections   *ebpf.Map `ebpf:"connections"`
+	CopiedFiles   *ebpf.Map `ebpf:"copied_files"`
+	CpuStates     *ebpf.Map `ebpf:"cpu_states"`
+	Events        *ebpf.Map `ebpf:"events"`
+	IrqNames      *ebpf.Map `ebpf:"irq_names"`
+	KernelSamples *ebpf.Map `ebpf:"kernel_samples"`
+	Peers         *ebpf.Map `ebpf:"peers"`
+	Processes     *ebpf.Map `ebpf:"processes"`
+	Records       *ebpf.Map `ebpf:"records"`
+	SentCodes     *ebpf.Map `ebpf:"sent_codes"`
+	TaskStates    *ebpf.Map `ebpf:"task_states"`
 }
 
 func (m *profilerMaps) Close() error {
 	return _ProfilerClose(
 		m.Calls,
+		m.Connections,
 		m.CopiedFiles,
 		m.CpuStates,
 		m.Events,
-		m.HotRows,
 		m.IrqNames,
+		m.KernelSamples,
+		m.Peers,
 		m.Processes,
 		m.Records,
 		m.SentCodes,
@@ -644,13 +974,20 @@ type profilerVariables struct {
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
+	CpuContexts              *ebpf.Variable `ebpf:"cpu_contexts"`
+	DescriptorGenerations    *ebpf.Variable `ebpf:"descriptor_generations"`
+	EmptyConnection          *ebpf.Variable `ebpf:"empty_connection"`
+	EmptyPeer                *ebpf.Variable `ebpf:"empty_peer"`
 	EmptyRow                 *ebpf.Variable `ebpf:"empty_row"`
 	ExportedCallRecord       *ebpf.Variable `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
+	ExportedCallRowRecord    *ebpf.Variable `ebpf:"exported_call_row_record"`
 	ExportedContentRecord    *ebpf.Variable `ebpf:"exported_content_record"`
+	ExportedCpuRecord        *ebpf.Variable `ebpf:"exported_cpu_record"`
 	ExportedCrossing         *ebpf.Variable `ebpf:"exported_crossing"`
 	ExportedDescriptorRecord *ebpf.Variable `ebpf:"exported_descriptor_record"`
 	ExportedEventKind        *ebpf.Variable `ebpf:"exported_event_kind"`
+	ExportedEventRowRecord   *ebpf.Variable `ebpf:"exported_event_row_record"`
 	ExportedGoroutineRecord  *ebpf.Variable `ebpf:"exported_goroutine_record"`
 	ExportedMappingKind      *ebpf.Variable `ebpf:"exported_mapping_kind"`
 	ExportedMappingRecord    *ebpf.Variable `ebpf:"exported_mapping_record"`
@@ -664,8 +1001,11 @@ type profilerVariables struct {
 	ExportedStackRecord      *ebpf.Variable `ebpf:"exported_stack_record"`
 	ExportedSummaryRecord    *ebpf.Variable `ebpf:"exported_summary_record"`
 	ExportedTrapRecord       *ebpf.Variable `ebpf:"exported_trap_record"`
+	ExportedTurnRecord       *ebpf.Variable `ebpf:"exported_turn_record"`
+	ExportedWaitKind         *ebpf.Variable `ebpf:"exported_wait_kind"`
+	ExportedWaker            *ebpf.Variable `ebpf:"exported_waker"`
 	Frozen                   *ebpf.Variable `ebpf:"frozen"`
-	LastHotRow               *ebpf.Variable `ebpf:"last_hot_row"`
+	KnownDescriptors         *ebpf.Variable `ebpf:"known_descriptors"`
 	LastSerial               *ebpf.Variable `ebpf:"last_serial"`
 	Launching                *ebpf.Variable `ebpf:"launching"`
 	Live                     *ebpf.Variable `ebpf:"live"`
@@ -677,15 +1017,22 @@ type profilerVariables struct {
 	LostSamples              *ebpf.Variable `ebpf:"lost_samples"`
 	LostSummaries            *ebpf.Variable `ebpf:"lost_summaries"`
 	LostTasks                *ebpf.Variable `ebpf:"lost_tasks"`
+	MaySkipTiming            *ebpf.Variable `ebpf:"may_skip_timing"`
+	NameCounts               *ebpf.Variable `ebpf:"name_counts"`
 	OwnLevel                 *ebpf.Variable `ebpf:"own_level"`
 	OwnNamespace             *ebpf.Variable `ebpf:"own_namespace"`
 	OwnProcess               *ebpf.Variable `ebpf:"own_process"`
 	OwnThread                *ebpf.Variable `ebpf:"own_thread"`
 	PageBytes                *ebpf.Variable `ebpf:"page_bytes"`
 	SampleGapNs              *ebpf.Variable `ebpf:"sample_gap_ns"`
+	SamplePeriodNs           *ebpf.Variable `ebpf:"sample_period_ns"`
+	SampleStride             *ebpf.Variable `ebpf:"sample_stride"`
 	Shapes                   *ebpf.Variable `ebpf:"shapes"`
+	StallNs                  *ebpf.Variable `ebpf:"stall_ns"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.Variable `ebpf:"target_host"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	Watched                  *ebpf.Variable `ebpf:"watched"`
 	YoungSince               *ebpf.Variable `ebpf:"young_since"`
 }
 
@@ -703,15 +1050,19 @@ type profilerPrograms struct {
 	OnCallFunctionExit        *ebpf.Program `ebpf:"on_call_function_exit"`
 	OnCallFunctionSingleEntry *ebpf.Program `ebpf:"on_call_function_single_entry"`
 	OnCallFunctionSingleExit  *ebpf.Program `ebpf:"on_call_function_single_exit"`
+	OnCpuSample               *ebpf.Program `ebpf:"on_cpu_sample"`
+	OnExec                    *ebpf.Program `ebpf:"on_exec"`
 	OnIrqHandlerEntry         *ebpf.Program `ebpf:"on_irq_handler_entry"`
 	OnIrqHandlerExit          *ebpf.Program `ebpf:"on_irq_handler_exit"`
 	OnLocalTimerEntry         *ebpf.Program `ebpf:"on_local_timer_entry"`
 	OnLocalTimerExit          *ebpf.Program `ebpf:"on_local_timer_exit"`
 	OnMajorFault              *ebpf.Program `ebpf:"on_major_fault"`
 	OnMinorFault              *ebpf.Program `ebpf:"on_minor_fault"`
+	OnNewTask                 *ebpf.Program `ebpf:"on_new_task"`
 	OnRescheduleEntry         *ebpf.Program `ebpf:"on_reschedule_entry"`
 	OnRescheduleExit          *ebpf.Program `ebpf:"on_reschedule_exit"`
 	OnRingSubmit              *ebpf.Program `ebpf:"on_ring_submit"`
+	OnRingSubmitSqe           *ebpf.Program `ebpf:"on_ring_submit_sqe"`
 	OnSignal                  *ebpf.Program `ebpf:"on_signal"`
 	OnSoftirqEntry            *ebpf.Program `ebpf:"on_softirq_entry"`
 	OnSoftirqExit             *ebpf.Program `ebpf:"on_softirq_exit"`
@@ -720,6 +1071,7 @@ type profilerPrograms struct {
 	OnSysExit                 *ebpf.Program `ebpf:"on_sys_exit"`
 	OnTlbFlush                *ebpf.Program `ebpf:"on_tlb_flush"`
 	OnWakeup                  *ebpf.Program `ebpf:"on_wakeup"`
+	OnWaking                  *ebpf.Program `ebpf:"on_waking"`
 }
 
 func (p *profilerPrograms) Close() error {
@@ -734,15 +1086,19 @@ func (p *profilerPrograms) Close() error {
 		p.OnCallFunctionExit,
 		p.OnCallFunctionSingleEntry,
 		p.OnCallFunctionSingleExit,
+		p.OnCpuSample,
+		p.OnExec,
 		p.OnIrqHandlerEntry,
 		p.OnIrqHandlerExit,
 		p.OnLocalTimerEntry,
 		p.OnLocalTimerExit,
 		p.OnMajorFault,
 		p.OnMinorFault,
+		p.OnNewTask,
 		p.OnRescheduleEntry,
 		p.OnRescheduleExit,
 		p.OnRingSubmit,
+		p.OnRingSubmitSqe,
 		p.OnSignal,
 		p.OnSoftirqEntry,
 		p.OnSoftirqExit,
@@ -751,6 +1107,7 @@ func (p *profilerPrograms) Close() error {
 		p.OnSysExit,
 		p.OnTlbFlush,
 		p.OnWakeup,
+		p.OnWaking,
 	)
 }
 

@@ -34,7 +34,45 @@ func (s *session) record(kind uint32, thread *follow.Thread, data []byte) {
 		})
 	case profilerOwnRecordRECORD_SUMMARY:
 		s.noteSummary(thread, follow.As[profilerSummaryRecord](data))
+	case profilerOwnRecordRECORD_CALL_ROW:
+		sent := follow.As[profilerCallRowRecord](data)
+		countsOf(thread).setCall(sent.Key, sent.Row)
+	case profilerOwnRecordRECORD_EVENT_ROW:
+		sent := follow.As[profilerEventRowRecord](data)
+		countsOf(thread).setEvent(sent.Key, eventRow{sent.Row.Count, sent.Row.Ns})
+	case profilerOwnRecordRECORD_CPU:
+		s.addSample(thread, follow.As[profilerCpuRecord](data))
+	case profilerOwnRecordRECORD_WAKE:
+		if woken := s.follower.Threads()[follow.Detail(data)]; woken != nil {
+			countsOf(woken).waker = thread.Trace
+		}
+	case profilerOwnRecordRECORD_TURN:
+		s.addTurn(thread, follow.As[profilerTurnRecord](data))
 	}
+}
+
+func (s *session) addSample(thread *follow.Thread, record *profilerCpuRecord) {
+	const addressBytes = 8
+	s.sites.AddSample(&tally.Sample{
+		Event: s.event(thread, record.Time, record.Weight, record.HasStack != 0), NS: int64(record.Weight) * int64(samplePeriod),
+		Kernel: record.KernelFrames[:min(int(record.Head.Detail)/addressBytes, len(record.KernelFrames))],
+		InCall: record.Nr >= 0, ABI: abi.ABI(record.Abi), Nr: int(record.Nr),
+	})
+}
+
+func (s *session) addTurn(thread *follow.Thread, record *profilerTurnRecord) {
+	turn := tally.Turn{
+		Event: s.event(thread, record.Began, 1, false), Loop: record.Head.Detail != 0,
+		NS: int64(record.Ended - record.Began), BlockedNS: int64(record.BlockedNs), RunnableNS: int64(record.RunnableNs),
+	}
+	if 4*turn.RunnableNS > turn.NS { // or else that cannot be its largest part
+		turn.ThrottledNS = s.throttledSince(turn.TimeNS)
+	}
+	s.sites.AddTurn(&turn)
+}
+
+var wakers = map[profilerWaker]string{
+	profilerWakerWAKER_THREAD: profile.ByThread, profilerWakerWAKER_TIMER: profile.ByTimer, profilerWakerWAKER_INTERRUPT: profile.ByInterrupt,
 }
 
 func (s *session) event(thread *follow.Thread, time uint64, weight uint32, hasStack bool) tally.Event {
@@ -56,9 +94,19 @@ func (s *session) addCall(thread *follow.Thread, record *profilerCallRecord) {
 		Ret: facts.Result, Unfinished: facts.Unfinished != 0,
 		Timed: true, CPUNS: s.cost.corrected(facts.CpuNs, 1), WaitNS: int64(facts.WaitNs), Blocks: int64(facts.Blocks),
 		Pointed: record.Pointed, Forwarded: facts.Forwarded != 0, Repeated: facts.Repeated != 0, Filtered: record.Filtered != 0,
+		RunnableNS: int64(facts.RunnableNs), Held: facts.Held != 0, Owed: facts.Owed != 0, SleptDeeply: facts.SleptDeeply != 0,
+		Outbound: facts.Outbound != 0, Wake: tally.Wake{By: wakers[profilerWaker(record.Wake.By)]},
+	}
+	if call.Wake.By == profile.ByThread {
+		if call.Wake.Thread = string(follow.CString(record.Wake.Name[:])); record.Wake.HasStack != 0 {
+			call.Wake.Trace = countsOf(thread).waker
+		}
 	}
 	if record.HasDescriptor != 0 {
 		call.Object = thread.Descriptor(int(call.Args[abi.OperandsOf(abi.Name(call.ABI, call.Nr)).FD]))
+	}
+	if call.Outbound {
+		s.listeners.ask(call.Object, thread.PID)
 	}
 	switch size := record.PathSize; {
 	case size < 0:
@@ -89,7 +137,9 @@ func (s *session) noteLive(listing []byte, atEnd bool) {
 		counts := s.noteSummary(thread, (*profilerSummaryRecord)(&live.Summary))
 		if atEnd && live.InCall != 0 {
 			counts.unfinished = live
-			s.addUnfinished(thread, live, descriptors)
+			if !s.target.Host || slices.Contains(s.watched, thread.PID) {
+				s.addUnfinished(thread, live, descriptors)
+			}
 		}
 	}
 }
@@ -99,13 +149,14 @@ func (s *session) addUnfinished(thread *follow.Thread, live *profilerLiveSummary
 		Event: s.event(thread, uint64(follow.Now())-live.Duration, 1, false),
 		ABI:   abi.ABI(live.Abi), Nr: int(live.Nr), Args: live.Args, Unfinished: true,
 		Timed: true, CPUNS: int64(live.Facts.CpuNs), WaitNS: int64(live.Facts.WaitNs), Blocks: int64(live.Facts.Blocks),
+		Held: live.Facts.Held != 0, Owed: live.Facts.Owed != 0, SleptDeeply: live.Facts.SleptDeeply != 0,
 	}
 	if fd := abi.OperandsOf(abi.Name(call.ABI, call.Nr)).FD; fd >= 0 {
 		call.Object, _ = descriptors.Lookup(thread.TID, int(int32(call.Args[fd])))
 	}
 	// Only the stack of a thread that sleeps holds still, and eBPF cannot read another task's memory.
 	if live.Blocked != 0 {
-		sample := stacks.Sample{Regs: stacks.RegsFromWords(live.Registers[:]), Compat: live.Compat != 0, InSyscall: true}
+		sample := stacks.Sample{Regs: stacks.RegsFromWords(live.Registers[:]), Compat: live.Compat != 0, InSyscall: true, TID: thread.TID}
 		if memory, err := os.Open("/proc/" + strconv.Itoa(thread.TID) + "/mem"); err == nil {
 			defer memory.Close()
 			sample.Memory = memory

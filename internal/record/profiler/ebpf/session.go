@@ -4,7 +4,7 @@
 // behind the reader is. Only the sites depend on samples, which bpf/sampler.h chooses.
 package ebpf
 
-//go:generate sh ../../../observe/follow/bpf2go.sh -type own_record -type event_kind -type crossing -type shape_flag -type call_record -type trap_record -type summary_record profiler bpf/profiler.c
+//go:generate sh ../../../observe/follow/bpf2go.sh -type own_record -type event_kind -type crossing -type shape_flag -type call_record -type trap_record -type summary_record -type call_row_record -type event_row_record -type cpu_record -type turn_record -type waker -type wait_kind profiler bpf/profiler.c
 
 import (
 	"errors"
@@ -40,9 +40,18 @@ type session struct {
 	threads  tally.Threads
 	timeline tally.Timeline
 	throttle *target.Throttle
-	// ended holds the threads whose rows are still in the kernel's tables.
-	ended          []*follow.Thread
-	swept, marked  time.Time
+	throttleMarks []throttleMark
+	listeners listeners
+	cgroups cgroupNames
+	irqNames follow.IRQNames
+	samplesCPU bool
+	// watched are the processes of a host that have had stacks, and kernelSamples what chooses them.
+	watched []int
+	kernelSamples map[int]int
+
+	// stranded holds the ended threads whose rows are still in the kernel's tables.
+	stranded          []*follow.Thread
+	swept, marked, renewed  time.Time
 	seccompFilters int
 	sweepError     error
 }
@@ -68,19 +77,28 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 	specs.CpuStates.MaxEntries = uint32(cpus)
 	// One reader serves all CPUs, so on a large host each of them samples less.
 	sampleGap := uint64(time.Millisecond) * uint64(max(1, cpus/4))
+	stall := cmp.Or(options.Stall, tally.DefaultStall)
 	err = errors.Join(
 		specs.SampleGapNs.Set(sampleGap),
+		specs.SamplePeriodNs.Set(uint64(samplePeriod)),
+		specs.SampleStride.Set(uint32(max(1, cpus/4))),
+		specs.StallNs.Set(uint64(stall)),
 		specs.Log2Of.Set(log2Table(specs.Log2Of.Size())),
 		specs.Shapes.Set(follow.CallTable(shapeOf)))
 	if err != nil {
 		return nil, err
 	}
 
-	s := &session{target: t, threads: tally.Threads{Live: options.Live}}
+	s := &session{target: t, threads: tally.Threads{Live: options.Live, Host: t.Host}, kernelSamples: map[int]int{}}
+	s.listeners.names = map[string]string{}
 	unobserved := timeEmptyCall(nil)
 	_, err = follow.Start(follow.Config{
 		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: optionalTracepoints(),
-		Prepare: func(f *follow.Follower) error { return s.prepare(f, unobserved) },
+		Prepare: func(f *follow.Follower) error {
+			s.follower, s.sites = f, tally.NewSites(f.Resolver)
+			s.sites.Live, s.sites.StallNS = options.Live, int64(stall)
+			return s.prepare(f, unobserved)
+		},
 		Record:  s.record, Ended: s.threadEnded, Tick: s.tick,
 	})
 	if err != nil {
@@ -90,9 +108,8 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 }
 
 func (s *session) prepare(f *follow.Follower, unobservedNS int64) error {
-	s.follower, s.sites = f, tally.NewSites(f.Resolver)
 	s.throttle = s.target.WatchThrottle()
-	s.notes = lackingNotes(f)
+	s.notes = s.lackingNotes()
 	err := f.Programs.AttachSoftwareEvent(s.objects.OnMinorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, 1)
 	if err == nil {
 		err = f.Programs.AttachSoftwareEvent(s.objects.OnMajorFault, unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1)
@@ -100,9 +117,22 @@ func (s *session) prepare(f *follow.Follower, unobservedNS int64) error {
 	if err != nil {
 		s.notes = append(s.notes, fmt.Sprintf("faults have totals but no lines (%v)", err))
 	}
-	s.cost, err = calibrate(&s.objects, unobservedNS)
-	return err
+	if s.cost, err = calibrate(&s.objects, unobservedNS); err != nil {
+		return err
+	}
+	if err := s.objects.Peers.Put(&profilerPeerKey{}, &profilerPeer{}); err != nil {
+		return err
+	}
+	if err := f.Programs.AttachSoftwareEvent(s.objects.OnCpuSample, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod)); err != nil {
+		s.notes = append(s.notes, fmt.Sprintf("the CPU is not sampled (%v)", err))
+		return nil
+	}
+	s.samplesCPU = true
+	return s.objects.MaySkipTiming.Set(uint32(1))
 }
+
+// samplePeriod is a little under a millisecond, and no multiple of the periods that programs choose.
+const samplePeriod = 977 * time.Microsecond
 
 func log2Table(size uint32) []uint8 {
 	table := make([]uint8, size)
@@ -110,25 +140,6 @@ func log2Table(size uint32) []uint8 {
 		table[ns] = uint8(profile.LatencyBucket(int64(ns)))
 	}
 	return table
-}
-
-// shape is struct shape of bpf/syscalls.h.
-type shape struct{ FD, Path, Pointed, Flags uint8 }
-
-func shapeOf(_ abi.ABI, name string) shape {
-	call := abi.OperandsOf(name)
-	var flags profilerShapeFlag
-	switch name {
-	case "select", "_newselect", "pselect6", "pselect6_time64", "ppoll", "ppoll_time64":
-		flags = profilerShapeFlagSHAPE_OVERWRITES_POINTED
-	}
-	if call.Reads {
-		flags |= profilerShapeFlagSHAPE_READS
-	}
-	if call.Writes {
-		flags |= profilerShapeFlagSHAPE_WRITES
-	}
-	return shape{uint8(call.FD + 1), uint8(call.Path + 1), uint8(call.Pointed + 1), uint8(flags)}
 }
 
 func (s *session) Done() <-chan struct{} { return s.follower.Done() }
@@ -167,6 +178,7 @@ func (s *session) Stop() (*profile.Profile, error) {
 	if err = errors.Join(err, s.follower.Stop()); err != nil {
 		return nil, err
 	}
+	s.listeners.working.Wait()
 	s.noteLive(live, true)
 	s.markTimeline(end)
 	p, err := s.assemble(end)

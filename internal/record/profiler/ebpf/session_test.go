@@ -76,20 +76,16 @@ func TestFullTableOfEventsMakesTheProfileIncomplete(t *testing.T) {
 	warns(t, p, "errnos, interrupts or signals lost")
 }
 
-func TestCallsAddUpWithAndWithoutHotRows(t *testing.T) {
+func TestUntimedCallsAddUp(t *testing.T) {
 	testenv.Program(t, "dd", "coreutils")
-	// One row is never given out, and the calibration, the reads and the writes each want one.
-	for _, rows := range []uint32{4, 3, 2} {
-		p := recordCommand(t, func(spec *ebpf.CollectionSpec) { spec.Maps[profilerMapHotRows].MaxEntries = rows },
-			"dd", "if=/dev/zero", "of=/dev/null", "bs=3", "count=5000", "status=none")
-		writes := p.Totals.Syscall("write")
-		var timed int64
-		for _, calls := range writes.Latency {
-			timed += calls
-		}
-		if writes.Count != 5000 || writes.Bytes != 15000 || timed != 5000 {
-			t.Errorf("with %d hot rows: %d writes of %d bytes, %d in the histogram", rows, writes.Count, writes.Bytes, timed)
-		}
+	p := recordCommand(t, func(*ebpf.CollectionSpec) {}, "dd", "if=/dev/zero", "of=/dev/null", "bs=3", "count=50000", "status=none")
+	writes := p.Totals.Syscall("write")
+	var timed int64
+	for _, calls := range writes.Latency {
+		timed += calls
+	}
+	if writes.Count != 50000 || writes.Bytes != 150000 || timed != 50000 {
+		t.Errorf("%d writes of %d bytes, %d in the histogram", writes.Count, writes.Bytes, timed)
 	}
 }
 

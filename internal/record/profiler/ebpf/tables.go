@@ -1,28 +1,18 @@
 package ebpf
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/cilium/ebpf"
-
-	"github.com/ringtoll/ringtoll/internal/observe/follow"
-)
-
 // threadCounts is what is known of one thread, in the kernel's terms.
 type threadCounts struct {
-	summary profilerSummaryRecord
+	summary *profilerSummaryRecord
 	// unfinished is the call that the thread was in when the recording ended.
 	unfinished *profilerLiveSummary
-
-	calls  []entry[profilerCallKey, profilerCallRow]
-	events []entry[profilerEventKey, profilerEventRow]
+	// calls and events hold the rows that it has sent as it ends, or for a moment those of a scan.
+	calls  map[profilerCallKey]*profilerCallRow
+	events map[profilerEventKey]eventRow
+	// waker is the stack of the thread that woke it last.
+	waker stacks.Trace
 }
 
-type entry[K, V any] struct {
-	key K
-	row V
-}
+type eventRow struct{ count, ns uint64 }
 
 func countsOf(thread *follow.Thread) *threadCounts {
 	if thread.Data == nil {
@@ -31,64 +21,76 @@ func countsOf(thread *follow.Thread) *threadCounts {
 	return thread.Data.(*threadCounts)
 }
 
+func (c *threadCounts) setCall(key profilerCallKey, row profilerCallRow) {
+	if c.calls == nil {
+		c.calls = map[profilerCallKey]*profilerCallRow{}
+	}
+	c.calls[key] = &row
+}
+
+func (c *threadCounts) setEvent(key profilerEventKey, row eventRow) {
+	if c.events == nil {
+		c.events = map[profilerEventKey]eventRow{}
+	}
+	c.events[key] = row
+}
+
 func (s *session) noteSummary(thread *follow.Thread, summary *profilerSummaryRecord) *threadCounts {
 	counts := countsOf(thread)
-	before := counts.summary
-	counts.summary = *summary
+	if counts.summary == nil {
+		counts.summary = &profilerSummaryRecord{}
+	}
+	blocked, runnable := counts.summary.BlockedNs, counts.summary.RunnableNs
+	*counts.summary = *summary
 	// The iterator reads a running thread without a lock, and may have been a little ahead.
-	counts.summary.BlockedNs = max(summary.BlockedNs, before.BlockedNs)
-	counts.summary.RunnableNs = max(summary.RunnableNs, before.RunnableNs)
+	counts.summary.BlockedNs, counts.summary.RunnableNs = max(summary.BlockedNs, blocked), max(summary.RunnableNs, runnable)
 	s.seccompFilters = max(s.seccompFilters, int(summary.SeccompFilters))
 	return counts
 }
 
-func (s *session) threadEnded(thread *follow.Thread) { s.ended = append(s.ended, thread) }
+func (s *session) threadEnded(thread *follow.Thread) {
+	if summary := countsOf(thread).summary; summary == nil || summary.Head.Detail == 0 {
+		s.stranded = append(s.stranded, thread)
+		return
+	}
+	s.retire(thread)
+}
 
-// sweep moves the rows of the ended threads from the kernel's tables into the tally. It also
+func (s *session) retire(thread *follow.Thread) {
+	row := s.threadRow(thread)
+	row.Exited = true
+	s.threads.Ended(row)
+}
+
+// sweep takes the rows that ended threads had no room to send out of the kernel's tables. It also
 // copies those of the given live ones.
 func (s *session) sweep(live map[uint32]*follow.Thread) error {
-	ended := make(map[uint32]*follow.Thread, len(s.ended))
-	for _, thread := range s.ended {
-		ended[thread.Serial] = thread
+	stranded := make(map[uint32]*follow.Thread, len(s.stranded))
+	for _, thread := range s.stranded {
+		stranded[thread.Serial] = thread
 	}
-	owner := func(serial uint32) (counts *threadCounts, hasEnded bool) {
-		if thread := ended[serial]; thread != nil {
-			return countsOf(thread), true
-		} else if thread := live[serial]; thread != nil {
-			return countsOf(thread), false
+	owner := func(serial uint32) *threadCounts {
+		if thread := cmp.Or(stranded[serial], live[serial]); thread != nil {
+			return countsOf(thread)
 		}
-		return nil, false
+		return &threadCounts{}
 	}
 	err := errors.Join(
 		scan(s.objects.Calls, func(key profilerCallKey, row *profilerCallRow) bool {
-			counts, hasEnded := owner(key.Serial)
-			if counts != nil {
-				counts.calls = append(counts.calls, entry[profilerCallKey, profilerCallRow]{key, *row})
-			}
-			return hasEnded
+			owner(key.Serial).setCall(key, *row)
+			return stranded[key.Serial] != nil
 		}),
-		scan(s.objects.Events, func(key profilerEventKey, row *profilerEventRow) bool {
-			counts, hasEnded := owner(key.Serial)
-			if counts != nil {
-				counts.events = append(counts.events, entry[profilerEventKey, profilerEventRow]{key, *row})
-			}
-			return hasEnded
-		}),
-		scanHot(&s.objects, func(hot *profilerHotRow) {
-			if counts, _ := owner(hot.Key.Serial); counts != nil {
-				counts.addHot(hot)
-			}
+		scan(s.objects.Events, func(key profilerEventKey, event *profilerLinkedEvent) bool {
+			owner(key.Serial).setEvent(key, eventRow{event.Row.Count, event.Row.Ns})
+			return stranded[key.Serial] != nil
 		}))
 	if err != nil {
 		return fmt.Errorf("reading the kernel's tables: %w", err)
 	}
-	names := follow.ReadIRQNames(s.objects.IrqNames)
-	for _, thread := range s.ended {
-		row := s.threadRow(thread, names)
-		row.Exited = true
-		s.threads.Ended(row)
+	for _, thread := range s.stranded {
+		s.retire(thread)
 	}
-	s.ended = nil
+	s.stranded = nil
 	return nil
 }
 
@@ -96,7 +98,8 @@ const rowsPerBatch = 512
 
 // scan shows visit every row of a table, and deletes those for which it returns true.
 func scan[K, V any](table *ebpf.Map, visit func(K, *V) bool) error {
-	keys, rows := make([]K, rowsPerBatch), make([]V, rowsPerBatch)
+	batch := min(rowsPerBatch, table.MaxEntries())
+	keys, rows := make([]K, batch), make([]V, batch)
 	var cursor ebpf.MapBatchCursor
 	var doomed []K
 	for last := false; !last; {
@@ -113,6 +116,9 @@ func scan[K, V any](table *ebpf.Map, visit func(K, *V) bool) error {
 	if len(doomed) == 0 {
 		return nil
 	}
-	_, err := table.BatchDelete(doomed, nil)
-	return err
+	// The kernel may have dropped a row of an LRU table meanwhile.
+	if _, err := table.BatchDelete(doomed, nil); !errors.Is(err, ebpf.ErrKeyNotExist) {
+		return err
+	}
+	return nil
 }

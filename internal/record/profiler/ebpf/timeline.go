@@ -23,14 +23,56 @@ func (s *session) tick() {
 		s.marked = now
 		s.markTimeline(follow.Now())
 		for _, thread := range s.follower.Threads() { // one at random
-			s.throttle.Look(thread.PID)
+			if !s.target.Host || slices.Contains(s.watched, thread.PID) {
+				s.throttle.Look(thread.PID)
+			}
 			break
 		}
+		s.markThrottle()
+		s.tend()
 	}
-	if len(s.ended) > 0 && now.Sub(s.swept) >= sweepInterval && s.sweepError == nil {
-		s.sweepError = s.sweep(nil)
+	if len(s.stranded) > 0 && now.Sub(s.swept) >= sweepInterval {
+		s.fail(s.sweep(nil))
 		s.swept = time.Now()
 	}
+}
+
+func (s *session) fail(err error) { s.sweepError = cmp.Or(s.sweepError, err) }
+
+func (s *session) tend() {
+	// What is alive may itself fill the resolver, and must not be read again and again.
+	const renewalRest = time.Minute
+	switch {
+	case s.target.Host && !s.sites.Live:
+		s.watchCostliest()
+	case s.sites.Live && s.follower.Resolver.Crowded() && time.Since(s.renewed) > renewalRest:
+		s.sites.Settle()
+		s.follower.Renew()
+		for _, thread := range s.follower.Threads() {
+			countsOf(thread).waker = stacks.Trace{}
+		}
+		s.renewed = time.Now()
+	}
+}
+
+// A throttleMark is how long a quota had held the target back by some time.
+type throttleMark struct{ atNS, throttledNS int64 }
+
+func (s *session) markThrottle() {
+	const kept = 100
+	if ns, _ := s.throttle.Since(); ns != nil {
+		s.throttleMarks = append(s.throttleMarks[max(len(s.throttleMarks)+1-kept, 0):], throttleMark{follow.Now() - s.follower.StartedNS, *ns})
+	}
+}
+
+func (s *session) throttledSince(atNS int64) int64 {
+	now, _ := s.throttle.Since()
+	for _, mark := range slices.Backward(s.throttleMarks) {
+		if mark.atNS <= atNS {
+			return profile.Value(now) - mark.throttledNS
+		}
+	}
+	return profile.Value(now)
 }
 
 func (s *session) markTimeline(now int64) {

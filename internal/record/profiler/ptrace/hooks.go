@@ -22,6 +22,7 @@ type thread struct {
 	rows     map[*tracer.Syscall]int
 	signals  []profile.Signal
 	faults   profile.Faults
+	cgroup string
 
 	// call is the one under way, or the last. lastRead is where the last read left how many bytes.
 	call     tally.Call
@@ -49,7 +50,7 @@ func (t *thread) rowOf(syscall *tracer.Syscall) *profile.Syscall {
 
 func (s *session) begin(task *tracer.Task) {
 	t := &thread{syscalls: []profile.Syscall{}, signals: []profile.Signal{}, rows: map[*tracer.Syscall]int{}}
-	t.call.Nr = -1
+	t.call.Nr, t.cgroup = -1, proc.Live.Task(task.TID).CgroupPath()
 	task.Data, s.live[task] = t, t
 }
 
@@ -66,7 +67,7 @@ func (s *session) end(task *tracer.Task) {
 func (s *session) row(task *tracer.Task, t *thread) profile.Thread {
 	s.readFaults(task, t)
 	return profile.Thread{
-		PID: task.PID, TID: task.TID, Name: task.Name,
+		PID: task.PID, TID: task.TID, Name: task.Name, Cgroup: t.cgroup,
 		Counts: profile.Counts{Syscalls: t.syscalls, Signals: t.signals, Faults: &t.faults},
 	}
 }

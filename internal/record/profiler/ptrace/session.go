@@ -48,7 +48,7 @@ type session struct {
 func Start(what target.Target, options observe.Options) (live.Session, error) {
 	resolver := options.NewResolver()
 	s := &session{target: what, resolver: resolver, sites: tally.NewSites(resolver), live: map[*tracer.Task]*thread{}}
-	s.ended.Live = options.Live
+	s.ended.Live, s.sites.Live = options.Live, options.Live
 	s.throttle = what.WatchThrottle()
 	var err error
 	s.tracer, err = tracer.Start(what, resolver, tracer.Hooks{
@@ -63,6 +63,7 @@ func Start(what target.Target, options observe.Options) (live.Session, error) {
 	return s, nil
 }
 
+func (s *session) Watch(...int) {}
 func (s *session) Done() <-chan struct{}           { return s.tracer.Done() }
 func (s *session) Stop() (*profile.Profile, error) { return s.stop() }
 
@@ -100,6 +101,13 @@ func (s *session) keepTimeline() {
 }
 
 func (s *session) mark() {
+	if s.sites.Live && !s.final && s.resolver.Crowded() {
+		s.sites.Settle()
+		s.tracer.Renew()
+		for _, t := range s.live {
+			t.call.Trace = stacks.Trace{}
+		}
+	}
 	reads := 0
 	for task, t := range s.live {
 		if reads++; reads > faultReadsPerMark {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// Finds the row, and the bucket within it, that a call is counted in.
+// Counts a timed call in its row, and decides how many quick ones may follow it untimed.
 #pragma once
-#include "state.h"
+
+#include "sampler.h"
+#include "shapes.h"
 
 #define LOG2_BITS 10
 const volatile u8 log2_of[1 << LOG2_BITS];
@@ -23,42 +25,94 @@ static __always_inline u64 latency_bucket(u64 ns)
 	return bucket < LATENCY_BUCKETS ? bucket : LATENCY_BUCKETS - 1;
 }
 
-static __always_inline u16 *hot_index(struct task_state *state)
-{
-	return &state->hot_rows[state->followed.slot % HOT_ROWS_PER_TASK];
-}
-
-// make_hot gives the current task's call a hot row, if there is one left.
-__noinline int make_hot(struct call_key *key, u16 *index)
-{
-	if (!key || !index || last_hot_row >= HOT_ROWS)
-		return 0;
-	u32 given = __sync_fetch_and_add(&last_hot_row, 1) + 1;
-	struct hot_row *hot = bpf_map_lookup_elem(&hot_rows, &given);
-	if (hot) {
-		hot->key = *key;
-		*index = given;
-	}
-	return 0;
-}
-
 const struct call_row empty_row = {};
 
 static __always_inline struct call_row *row_of(struct task_state *state)
 {
 	struct followed *followed = &state->followed;
-	u32 index = *hot_index(state);
-	struct hot_row *hot = bpf_map_lookup_elem(&hot_rows, &index);
-	if (index && hot && hot->key.nr == followed->nr && hot->key.abi == followed->abi)
-		return &hot->row;
-
 	struct call_key key = {followed->serial, followed->nr, followed->abi};
 	struct call_row *row = bpf_map_lookup_elem(&calls, &key);
-	if (!row) {
-		bpf_map_update_elem(&calls, &key, &empty_row, BPF_NOEXIST);
-		return bpf_map_lookup_elem(&calls, &key);
-	}
-	if (!index && row->count == HOT_AFTER)
-		make_hot(&key, hot_index(state));
+	if (row || bpf_map_update_elem(&calls, &key, &empty_row, BPF_NOEXIST) || !(row = bpf_map_lookup_elem(&calls, &key)))
+		return row;
+	row->earlier = state->last_call_row;
+	state->last_call_row = key;
 	return row;
+}
+
+// Set while the CPU sampler runs, which is what notices an untimed call that takes long.
+u32 may_skip_timing;
+
+// A thread skips the timing of a name once it has made so many, if they usually take less than that.
+#define QUICK_AFTER 256
+#define QUICK_NS 20000
+// It times one in every so long at least, and on average one in half of so many.
+#define TIMED_EVERY_NS 200000
+#define LONGEST_GAP 128
+
+// draw_gap returns how many untimed calls the ordinary one that has just ended will stand for. The
+// choice rests on earlier calls alone, so that their times are estimated without bias.
+static __always_inline u32 draw_gap(struct task_state *state, struct call_row *row, struct call_facts *facts, u64 now)
+{
+	struct followed *followed = &state->followed;
+	struct quick_calls *quick = quick_of(state);
+	const volatile struct shape *shape = shape_of(state);
+	u64 usual_ns = row->usual_cpu_ns;
+	row->usual_cpu_ns = usual_ns - usual_ns / 16 + facts->cpu_ns / 16;
+	if (row->count < QUICK_AFTER || usual_ns > QUICK_NS || !may_skip_timing || is_new_name(state) || followed->role ||
+	    followed->abi != ABI_NATIVE || followed->slot == CALL_SLOTS - 1 || shape->wait == WAIT_LOOP || shape->wait == WAIT_POLL)
+		return 0;
+	if (!quick->slot) {
+		quick->slot = followed->slot + 1;
+		quick->nr = followed->nr;
+		quick->flags = shape->flags;
+	}
+	if (quick->slot != followed->slot + 1 || quick->left)
+		return 0;
+	if (is_error(facts->result) && !quick->errno)
+		quick->errno = -facts->result;
+	if (is_error(facts->result) && quick->errno != -facts->result)
+		return 0;
+	u64 apart_ns = (now - quick->timed_at) / (quick->gap + 1) ?: 1;
+	u32 longest = smaller(TIMED_EVERY_NS / apart_ns, LONGEST_GAP);
+	quick->timed_at = now;
+	quick->cpu_ns = facts->cpu_ns;
+	return quick->left = quick->gap = longest > 1 ? bpf_get_prandom_u32() % longest : 0;
+}
+
+// count_call adds a call to its row, and returns how many it stands for. An ordinary call is one
+// that could have gone untimed.
+__noinline int count_call(struct call_facts *facts, u64 duration, u64 now, u32 ordinary)
+{
+	struct task_state *state = any_state(bpf_get_current_task_btf());
+	if (!facts || !state)
+		return 1;
+	struct followed *followed = &state->followed;
+	bool failed = is_error(facts->result) && !is_restart(facts->result);
+	struct call_row *row = row_of(state);
+	if (!row) {
+		state->other_calls++;
+		state->other_errors += failed;
+		return 1;
+	}
+	u64 gap = ordinary ? draw_gap(state, row, facts, now) : 0;
+	barrier_var(gap);
+	u64 timed = facts->timed + gap;
+	row->count++;
+	row->timed += timed;
+	row->stood_for += gap;
+	row->unfinished += facts->unfinished;
+	row->cpu_ns += facts->cpu_ns * timed;
+	row->wait_ns += facts->wait_ns;
+	row->latency[latency_bucket(duration)] += timed;
+	if (duration > row->max_ns)
+		row->max_ns = duration;
+	if (failed) {
+		row->errors++;
+		count_event(state, EVENT(EVENT_ERRNO, followed->abi << 12 | -facts->result), followed->nr, 0);
+	} else if (is_error(facts->result)) {
+		row->restarts++;
+	} else if (shape_of(state)->flags & (SHAPE_READS | SHAPE_WRITES)) {
+		row->bytes += facts->result;
+	}
+	return 1 + gap;
 }

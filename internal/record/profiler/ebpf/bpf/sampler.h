@@ -2,10 +2,12 @@
 // Chooses the crossings whose stacks are copied, and the number that each stands for.
 //
 // Crossings that look alike share a slot, which cuts them into blocks and picks one of each block
-// at random, weighted by the block's size. That is unbiased whatever pattern the program has, and
+// at random, weighted by the block's size. A timed call takes up as much of a block as it stands for.
+// That is unbiased whatever pattern the program has, and
 // exact but for the last block. Blocks are of one crossing until the run, the rate and the slot's
 // own count have all grown, so short runs, slow programs and rare sites lose nothing.
 #pragma once
+#include "follow.h"
 #include "state.h"
 
 #define SLOT_BITS 13
@@ -13,6 +15,17 @@
 #define BLOCKS_PER_RUN 4096
 #define BLOCKS_PER_SLOT 8
 #define PACE_WINDOW_NS 20000000
+// A call or a wait that takes this long is always sampled: they are few, and hold most of the time.
+#define SLOW_NS 1000000
+#define MOST_SEEN 0xffff
+// So many of the first calls of each name are all sampled.
+#define NEW_NAME_CALLS 10000
+// Stacks are aligned to 2 KiB at least, so these bits of sp tell depth whatever the thread.
+#define DEPTH_BITS 0x7ff
+// How far a wrapper's caller may be from it, to be taken for code.
+#define NEARBY_CODE (64 << 20)
+// From so many eighths of the ring on, each further eighth keeps a quarter of the samples.
+#define THIN_FROM 4
 
 // The time between one CPU's samples that is aimed for in a long run.
 const volatile u64 sample_gap_ns = 1000000;
@@ -41,6 +54,13 @@ struct {
 	__type(value, struct cpu_state);
 } cpu_states SEC(".maps");
 
+u32 name_counts[CALL_SLOTS];
+
+static __always_inline bool is_new_name(struct task_state *state)
+{
+	return name_counts[state->followed.slot % CALL_SLOTS] < NEW_NAME_CALLS && !state->calibrating && is_watched(&state->followed);
+}
+
 static __always_inline struct cpu_state *this_cpu(void)
 {
 	u32 cpu = bpf_get_smp_processor_id();
@@ -66,7 +86,7 @@ static __always_inline void begin_block(struct slot *slot, struct pace *pace, u6
 		pace->total_before_window = total;
 	}
 	u32 size = smaller(smaller(total / BLOCKS_PER_RUN, slot->seen / BLOCKS_PER_SLOT), pace->block_size) ?: 1;
-	slot->seen = smaller(slot->seen + size, 0xffff);
+	slot->seen = smaller(slot->seen + size, MOST_SEEN);
 	slot->size = slot->left = size;
 	slot->pick = size > 1 ? bpf_get_prandom_u32() % size : 0;
 }
@@ -75,33 +95,71 @@ static __always_inline void begin_block(struct slot *slot, struct pace *pace, u6
 static __always_inline u32 thinned(u32 weight)
 {
 	u64 used = ring_eighths_used();
-	if (used < 4)
+	if (used < THIN_FROM)
 		return weight;
-	u32 one_in = 4 << 2 * (smaller(used, 7) - 4);
+	u32 one_in = 4 << 2 * (smaller(used, 7) - THIN_FROM);
 	return bpf_get_prandom_u32() % one_in ? 0 : weight * one_in;
 }
 
-// sample_weight counts a crossing, and returns its weight or 0 if it is not to be sampled.
-static __always_inline u32 sample_weight(enum crossing kind, u64 signature, bool always, u64 now)
+// take_from_block returns the weight that falls to the next so many crossings of a slot.
+static __always_inline u32 take_from_block(struct slot *slot, u32 count)
+{
+	u32 before = slot->left;
+	slot->left = before - count;
+	return slot->left <= slot->pick && slot->pick < before ? slot->size : 0;
+}
+
+// draw_weight returns the weight of a sample of some crossings, or 0 if none is to be taken.
+__noinline int draw_weight(u64 kind, u64 signature, u32 count, u64 now)
+{
+	struct cpu_state *cpu = this_cpu();
+	if (!cpu || kind >= CROSSINGS)
+		return 0;
+	struct slot *slot = &cpu->slots[mix(signature, kind) >> (64 - SLOT_BITS)];
+	u32 first = smaller(count, slot->left), weight = take_from_block(slot, first), rest = count - first;
+	if (!rest)
+		return weight;
+	begin_block(slot, &cpu->paces[kind], cpu->totals[kind], now);
+	if (rest < slot->left)
+		return weight + take_from_block(slot, rest);
+	slot->seen = smaller(slot->seen + rest - slot->left, MOST_SEEN);
+	slot->left = 0;
+	return weight + rest;
+}
+
+// settle_weight counts some crossings, and returns the weight of their sample once it has been thinned.
+static __always_inline u32 settle_weight(enum crossing kind, u32 count, u32 weight)
 {
 	struct cpu_state *cpu = this_cpu();
 	if (!cpu)
 		return 0;
-	u64 total = ++cpu->totals[kind];
-	u32 weight = 1;
-	if (!always) {
-		struct slot *slot = &cpu->slots[mix(signature, kind) >> (64 - SLOT_BITS)];
-		if (!slot->left)
-			begin_block(slot, &cpu->paces[kind], total, now);
-		weight = --slot->left == slot->pick ? slot->size : 0;
-	}
-	if (!weight || !(weight = thinned(weight)))
-		cpu->skipped[kind]++;
+	cpu->totals[kind] += count;
+	weight = weight ? thinned(weight) : 0;
+	cpu->skipped[kind] += count - !!weight;
 	return weight;
 }
 
-// Stacks are aligned to 2 KiB at least, so the low bits of sp tell depth whatever the thread.
-static __always_inline u64 place_signature(struct pt_regs *regs) { return mix(user_pc(regs), regs->sp & 0x7ff); }
+static __always_inline u32 sample_weight(enum crossing kind, u64 signature, bool always, u64 now)
+{
+	return settle_weight(kind, 1, always ? 1 : draw_weight(kind, signature, 1, now));
+}
+
+// send_own_stack is send_stack for the profiler, whose CPU sampler may interrupt it.
+static __always_inline bool send_own_stack(struct task_state *state, bool in_syscall)
+{
+	state->sending = true;
+	bool sent = send_stack(&state->followed, in_syscall, false);
+	state->sending = false;
+	return sent;
+}
+
+// Halfway through exec, the registers belong to one image and the memory to another.
+static __always_inline bool has_user_stack(struct task_struct *task, struct task_state *state)
+{
+	return !(task->flags & PF_EXITING) && !state->sending && !state->calibrating && !(in_call(state) && state->followed.role == ROLE_EXEC);
+}
+
+static __always_inline u64 place_signature(struct pt_regs *regs) { return mix(user_pc(regs), regs->sp & DEPTH_BITS); }
 
 static __always_inline u64 sum_return_addresses(const u64 *words, const int count, u64 code, u64 code_size)
 {
@@ -134,7 +192,7 @@ __noinline u64 callers_near(u64 pc, u64 sp)
 	bpf_probe_read_user(words, CALLER_WORDS * sizeof(u64), (void *)sp);
 #ifdef __TARGET_ARCH_x86
 	// A wrapper without a frame has its caller on top, which may be in a library.
-	if (words[0] - pc + (64 << 20) < (128 << 20))
+	if (words[0] - pc + NEARBY_CODE < 2 * NEARBY_CODE)
 		signature = words[0];
 #endif
 	return signature + sum_return_addresses(words, CALLER_WORDS, code, code_size);

@@ -1,35 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// Counts and times every syscall, and samples some.
+// Counts every syscall, times all but some of the quick ones, and samples a few.
 #pragma once
-#include "follow.h"
-#include "rows.h"
-#include "sampler.h"
+
+#include "cpu.h"
 #include "signals.h"
+#include "turns.h"
 
-enum shape_flag { SHAPE_READS = 1, SHAPE_WRITES = 2, SHAPE_OVERWRITES_POINTED = 4 };
-
-// The arguments that hold a descriptor, a path and a small structure, counted from 1.
-struct shape {
-	u8 fd, path, pointed, flags;
-};
-const volatile struct shape shapes[CALL_SLOTS];
-
-// A call that takes this long is always sampled: such calls are few, and hold most of the time.
-#define SLOW_CALL_NS 1000000
-// Looking at the stack costs more than all the rest, so it ends once a thread has made this many
-// calls of one name. From then on a new caller is found by its pc and sp, or by sampling.
-#define CALLS_WATCHED_FOR_CALLERS (1 << 20)
 #define ARGUMENT_PATH_BYTES 256
 
 enum { EINTR = 4 };
 
-// What is known of a call beside its arguments.
-struct call_facts {
-	s64 result;
-	u64 cpu_ns, wait_ns, blocks;
-	u32 weight;
-	u8 timed, unfinished, forwarded, repeated;
-};
 
 struct call_record {
 	struct record_head head;
@@ -38,15 +18,12 @@ struct call_record {
 	u64 signals; // those that may have cut the call short
 	s32 nr;
 	u8 abi, has_stack, has_descriptor, filtered;
+	struct wake wake;
 	u8 pointed[POINTED_BYTES];
 	s64 path_size; // negative if it could not be read
 	u8 path[ARGUMENT_PATH_BYTES];
 };
 
-static __always_inline const volatile struct shape *shape_of(struct task_state *state)
-{
-	return &shapes[slot_of(&state->followed)];
-}
 
 static __always_inline u64 argument(const u64 args[6], u64 position)
 {
@@ -83,7 +60,7 @@ __noinline int send_call(struct call_facts *facts)
 	u64 *args = state->args;
 	if (role != ROLE_EXEC)
 		call_args(user_regs(task), followed->abi, args);
-	bool has_stack = role == ROLE_EXEC ? state->exec_has_stack : send_stack(followed, true, false);
+	bool has_stack = role == ROLE_EXEC ? state->exec_has_stack : send_own_stack(state, true);
 	bool has_descriptor = shape->fd && !new_image && send_descriptor(followed, argument(args, shape->fd));
 
 	struct call_record *record;
@@ -99,6 +76,7 @@ __noinline int send_call(struct call_facts *facts)
 	record->nr = followed->nr;
 	record->abi = followed->abi;
 	record->has_stack = has_stack;
+	record->wake = state->wake;
 	record->has_descriptor = has_descriptor;
 	record->filtered = ran_seccomp_filter(task, followed);
 	if (shape->flags & SHAPE_OVERWRITES_POINTED)
@@ -117,107 +95,111 @@ static __always_inline u64 time_call(struct task_state *state, struct call_facts
 {
 	u64 duration = now - state->entered_at;
 	facts->wait_ns = state->blocked_ns - state->blocked_before;
+	facts->runnable_ns = state->runnable_ns - state->runnable_before;
 	facts->blocks = state->blocks - state->blocks_before;
-	s64 cpu = duration - facts->wait_ns - (state->runnable_ns - state->runnable_before) -
-		  (state->interrupt_ns - state->interrupt_before) - (state->sampling_ns - state->sampling_before);
+	s64 cpu = duration - facts->wait_ns - facts->runnable_ns - (state->interrupt_ns - state->interrupt_before) -
+		  (state->sampling_ns - state->sampling_before);
 	facts->cpu_ns = cpu > 0 ? cpu : 0;
 	facts->timed = true;
 	return duration;
 }
 
-static __always_inline void begin_call(struct task_state *state, u64 now)
+// note_order keeps what relates one call to the next, which a sample alone could not show.
+static __always_inline void note_order(struct task_state *state, u8 flags, const u64 args[6], s64 result)
 {
-	state->blocked_before = state->blocked_ns;
-	state->runnable_before = state->runnable_ns;
-	state->interrupt_before = state->interrupt_ns;
-	state->blocks_before = state->blocks;
-	state->sampling_before = state->sampling_ns;
-	state->entered_at = now;
-}
-
-// count_call adds a call to its row, and returns how many the row holds.
-static __always_inline u64 count_call(struct task_state *state, struct call_facts *facts, u64 duration, bool moved_bytes)
-{
-	struct followed *followed = &state->followed;
-	bool failed = is_error(facts->result) && !is_restart(facts->result);
-	struct call_row *row = row_of(state);
-	if (!row) {
-		state->other_calls++;
-		state->other_errors += failed;
-		return 0;
-	}
-	row->timed += facts->timed;
-	row->unfinished += facts->unfinished;
-	row->cpu_ns += facts->cpu_ns;
-	row->wait_ns += facts->wait_ns;
-	row->latency[latency_bucket(duration)] += facts->timed;
-	if (duration > row->max_ns)
-		row->max_ns = duration;
-	if (failed) {
-		row->errors++;
-		count_event(state, EVENT(EVENT_ERRNO, followed->abi << 12 | -facts->result), followed->nr, 0);
-	} else if (is_error(facts->result)) {
-		row->restarts++;
-	} else if (moved_bytes) {
-		row->bytes += facts->result;
-	}
-	return ++row->count;
-}
-
-// relate_to_previous notes the patterns that only every call, and not a sample, can show.
-static __always_inline void relate_to_previous(struct task_state *state, struct call_facts *facts, u8 flags, u64 args[6])
-{
-	u64 call = args[0] << 16 ^ state->followed.nr;
-	facts->repeated = call == state->previous_call;
-	state->previous_call = call;
+	state->previous_call = args[0] << 16 ^ state->followed.nr;
 	if (flags & SHAPE_READS) {
 		state->read_buffer = args[1];
-		state->read_size = facts->result;
+		state->read_size = result;
 	} else if (flags & SHAPE_WRITES) {
-		facts->forwarded = args[1] == state->read_buffer && args[2] == state->read_size;
 		state->read_buffer = 0;
 	}
 }
 
-static __always_inline void finish_call(struct task_state *state, struct pt_regs *regs, struct call_facts *facts, u64 now, u64 duration)
+// forwards reports whether a write is of what the thread has just read. A vector hides its buffers,
+// so there a large amount has to do, with room for a header.
+static __always_inline bool forwards(struct task_state *state, const u64 args[6], s64 result)
 {
-	u8 flags = shape_of(state)->flags;
-	u64 args[6];
-	call_args(regs, state->followed.abi, args);
-	relate_to_previous(state, facts, flags, args);
-	u64 count = count_call(state, facts, duration, flags & (SHAPE_READS | SHAPE_WRITES));
+	const u64 large = 8 << 10, header = 1 << 10, most_pieces = 64;
+	if (args[2] <= most_pieces && (s64)state->read_size >= (s64)large)
+		return result - state->read_size <= header;
+	return args[1] == state->read_buffer && args[2] == state->read_size;
+}
 
-	u64 signature = mix(place_signature(regs), (u64)state->followed.nr << 1 | (u64)facts->result >> 63);
-	if (count <= CALLS_WATCHED_FOR_CALLERS)
-		signature = mix(signature, caller_signature(regs));
-	facts->weight = sample_weight(CROSSING_SYSCALL, signature, duration >= SLOW_CALL_NS, now);
-	if (facts->weight && !state->calibrating) {
+// relate_call does all for a timed call that depends on its arguments.
+__noinline int relate_call(struct call_facts *facts, u64 now, u64 duration)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = any_state(task);
+	if (!facts || !state)
+		return 0;
+	u8 flags = shape_of(state)->flags;
+	u64 *args = state->exit_args;
+	call_args(user_regs(task), state->followed.abi, args);
+	facts->repeated = state->previous_call == (args[0] << 16 ^ state->followed.nr);
+	facts->forwarded = flags & SHAPE_WRITES && state->read_buffer && forwards(state, args, facts->result);
+	note_order(state, flags, args, facts->result);
+	judge_wait(state, facts, args, now);
+	facts->outbound = note_descriptor(state, flags, args, facts->result, duration) == FD_OUTBOUND;
+	if (flags & SHAPE_REAPS && facts->result >= 0)
+		state->has_spawned = false;
+	return 0;
+}
+
+// sample_call returns the weight of the sample of a call that stands for so many, or 0.
+__noinline int sample_call(u32 count, u32 always, s64 result, u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = any_state(task);
+	if (!state)
+		return 0;
+	u32 weight = count;
+	if (!is_watched(&state->followed) || state->calibrating) {
+		weight = 0;
+	} else if (is_new_name(state)) {
+		__sync_fetch_and_add(&name_counts[slot_of(&state->followed)], 1);
+	} else if (!always && state->has_drawn) {
+		weight = state->drawn_weight;
+	} else if (!always) {
+		struct pt_regs *regs = user_regs(task);
+		u64 signature = mix(place_signature(regs), (u64)state->followed.nr << 1 | (u64)result >> 63);
+		weight = draw_weight(CROSSING_SYSCALL, mix(signature, caller_signature(regs)), count, now);
+	}
+	return settle_weight(CROSSING_SYSCALL, count, weight);
+}
+
+static __always_inline void finish_call(struct task_state *state, struct call_facts *facts, u64 now, u64 duration, bool ordinary, bool always)
+{
+	relate_call(facts, now, duration);
+	facts->weight = sample_call(count_call(facts, duration, now, ordinary), always, facts->result, now);
+	if (facts->weight) {
 		u64 sampling_since = bpf_ktime_get_ns();
 		send_call(facts);
 		state->sampling_ns += bpf_ktime_get_ns() - sampling_since;
 	}
+	state->sampled_at = state->has_drawn = state->slept_deeply = state->wake.by = 0;
 }
 
-SEC("tp_btf/sys_enter")
-int on_sys_enter(u64 *ctx)
+// enter_timed is apart from the hook, so that a quick call does not pay for its frame.
+__noinline int enter_timed(void)
 {
-	struct task_state *state = enter_call(ctx[1]);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = any_state(task);
 	if (!state)
 		return 0;
-	struct pt_regs *regs = (void *)ctx[0];
+	struct pt_regs *regs = user_regs(task);
 	const volatile struct shape *shape = shape_of(state);
 	u8 role = state->followed.role;
-
 	if (role == ROLE_EXEC) {
 		// If it succeeds, registers and stack are gone by the exit.
 		call_args(regs, state->followed.abi, state->args);
-		state->exec_has_stack = send_stack(&state->followed, true, false);
+		state->exec_has_stack = is_watched(&state->followed) && send_own_stack(state, true);
 	} else if (role == ROLE_EXIT || role == ROLE_SIGRETURN) {
 		// Neither returns to where it was made, so both are counted at once, without a time.
 		struct call_facts facts = {};
 		state->followed.call_state = CALL_COUNTED;
-		state->entered_at = bpf_ktime_get_ns();
-		finish_call(state, regs, &facts, state->entered_at, 0);
+		begin_call(state, bpf_ktime_get_ns());
+		finish_call(state, &facts, state->entered_at, 0, false, false);
 		return 0;
 	} else if (shape->flags & SHAPE_OVERWRITES_POINTED) {
 		call_args(regs, state->followed.abi, state->args);
@@ -227,40 +209,125 @@ int on_sys_enter(u64 *ctx)
 	return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int on_sys_exit(u64 *ctx)
+SEC("tp_btf/sys_enter")
+int on_sys_enter(u64 *ctx)
 {
-	struct pt_regs *regs = (void *)ctx[0];
-	struct call_facts facts = {.result = ctx[1]};
-	enum call_state began;
-	struct task_state *state = exit_call(regs, &facts.result, &began);
+	struct task_state *state = enter_call(ctx[1]);
 	if (!state)
 		return 0;
+	struct quick_calls *quick = quick_of(state);
+	if (quick->left && quick->slot == state->followed.slot + 1) {
+		state->untimed = true;
+		return 0;
+	}
+	enter_timed();
+	return 0;
+}
 
+// worked_since_sample says how long a call has gone on since the CPU sampler came upon it.
+static __always_inline s64 worked_since_sample(struct task_state *state, u64 now)
+{
+	return state->sampled_at ? now - state->sampled_at - (state->interrupt_ns + state->sampling_ns - state->interrupt_at_sample) : 0;
+}
+
+__noinline int exit_timed(s64 result, u32 began)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = any_state(task);
+	if (!state)
+		return 0;
+	struct call_facts facts = {.result = result};
 	u64 now = bpf_ktime_get_ns();
-	if (began == CALL_UNSEEN)
+	s64 worked = worked_since_sample(state, now);
+	bool was_untimed = state->untimed, is_long = worked > QUICK_NS;
+	if (began == CALL_UNSEEN) {
 		begin_call(state, now);
-	barrier(); // or clang keeps both branches' sums on the stack
+	} else if (was_untimed && is_long) {
+		// The sampler comes at any moment of a call alike, so as much of it is expected before as after.
+		begin_call(state, now - worked - smaller(worked, sample_period_ns / 2));
+	} else if (was_untimed) {
+		begin_call(state, now - quick_of(state)->cpu_ns);
+	}
+	barrier(); // or clang keeps all branches' sums on the stack
 	u64 duration = time_call(state, &facts, now);
 	facts.timed = began != CALL_UNSEEN;
 	facts.unfinished = began == CALL_INHERITED;
-	if ((is_restart(facts.result) || facts.result == -EINTR) && is_being_killed(bpf_get_current_task_btf())) {
+	if ((is_restart(facts.result) || facts.result == -EINTR) && is_being_killed(task)) {
 		// The program never sees this result.
 		facts.unfinished = true;
 		facts.result = 0;
 	}
-	finish_call(state, regs, &facts, now, duration);
+	bool switched = facts.blocks || facts.runnable_ns, slow = duration >= SLOW_NS || (is_long && !switched);
+	finish_call(state, &facts, now, duration, began == CALL_ENTERED && !was_untimed && !switched && !slow && !is_restart(result), slow);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_sys_exit(u64 *ctx)
+{
+	struct pt_regs *regs = (void *)ctx[0];
+	s64 result = ctx[1];
+	enum call_state began;
+	struct task_state *state = exit_call(regs, &result, &began);
+	if (!state)
+		return 0;
+	struct quick_calls *quick = quick_of(state);
+	if (!state->untimed || (is_error(result) && -result != quick->errno) ||
+	    (state->sampled_at && worked_since_sample(state, bpf_ktime_get_ns()) > QUICK_NS)) {
+		exit_timed(result, began);
+		return 0;
+	}
+	state->untimed = state->sampled_at = 0;
+	quick->left--;
+	quick->count++;
+	u8 flags = quick->flags;
+	if (is_error(result))
+		quick->errors++;
+	else if (flags & (SHAPE_READS | SHAPE_WRITES))
+		quick->bytes += result;
+	u64 args[6];
+	call_args(regs, ABI_NATIVE, args);
+	note_order(state, flags, args, result);
+	if (flags)
+		note_descriptor(state, flags, args, result, quick->cpu_ns);
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int on_new_task(u64 *ctx)
+{
+	struct task_struct *parent = bpf_get_current_task_btf(), *child = (void *)ctx[0];
+	struct task_state *state = state_of(parent);
+	if (state && child->tgid != parent->tgid)
+		state->has_spawned = true;
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = state_of(task);
+	if (state) {
+		forget_descriptors(task->tgid);
+		state->turn_began = 0;
+	}
+	return 0;
+}
+
+static __always_inline int count_ring_operation(u8 opcode)
+{
+	struct task_state *state = state_of(bpf_get_current_task_btf());
+	if (state)
+		count_event(state, EVENT(EVENT_RING_OP, opcode), 0, 0);
 	return 0;
 }
 
 SEC("tp_btf/io_uring_submit_req")
-int on_ring_submit(u64 *ctx)
-{
-	struct task_state *state = state_of(bpf_get_current_task_btf());
-	if (state)
-		count_event(state, EVENT(EVENT_RING_OP, ((struct io_kiocb *)ctx[0])->opcode), 0, 0);
-	return 0;
-}
+int on_ring_submit(u64 *ctx) { return count_ring_operation(((struct io_kiocb *)ctx[0])->opcode); }
+
+// Its name before Linux 6.4. From 6.0 on, its first argument is the request too.
+SEC("tp_btf/io_uring_submit_sqe")
+int on_ring_submit_sqe(u64 *ctx) { return count_ring_operation(BPF_CORE_READ((struct io_kiocb *)ctx[0], opcode)); }
 
 EXPORT_TYPE(struct, call_record);
-EXPORT_TYPE(enum, shape_flag);

@@ -17,7 +17,7 @@ struct trap_record {
 static __always_inline void send_trap(struct task_struct *task, struct task_state *state, u32 kind,
 				      struct trap_record *record, bool in_syscall)
 {
-	record->has_stack = send_stack(&state->followed, in_syscall, false);
+	record->has_stack = send_own_stack(state, in_syscall);
 	fill_head(&record->head, kind, task, &state->followed);
 	if (!ring_has_room() || bpf_ringbuf_output(&records, record, sizeof *record, BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&lost_samples, 1);
@@ -35,7 +35,7 @@ static __always_inline int on_fault(u64 *ctx, bool major)
 		return 0;
 	bool in_syscall = state->followed.call_state == CALL_ENTERED;
 	// Halfway through exec, the registers belong to one image and the memory to another.
-	if (in_syscall && state->followed.role == ROLE_EXEC) {
+	if ((in_syscall && state->followed.role == ROLE_EXEC) || !is_watched(&state->followed)) {
 		add_to_timeline(CROSSING_FAULT);
 		return 0;
 	}
@@ -48,7 +48,7 @@ static __always_inline int on_fault(u64 *ctx, bool major)
 	state->fault_wait_ns = 0;
 	struct pt_regs *regs = user_regs(task);
 	u64 signature = mix(mix(place_signature(regs), caller_signature(regs)), major);
-	record.weight = sample_weight(CROSSING_FAULT, signature, record.wait_ns >= 1000000, record.time);
+	record.weight = sample_weight(CROSSING_FAULT, signature, record.wait_ns >= SLOW_NS, record.time);
 	if (record.weight) {
 		struct mapping mapping;
 		find_mapping(task, record.address, &mapping);
@@ -77,7 +77,7 @@ int on_signal(u64 *ctx)
 	struct pt_regs *regs = user_regs(task);
 	record.time = bpf_ktime_get_ns();
 	record.weight = sample_weight(CROSSING_SIGNAL, mix(place_signature(regs), record.signal), false, record.time);
-	if (record.weight)
+	if (record.weight && is_watched(&state->followed))
 		send_trap(task, state, RECORD_SIGNAL, &record, call_number(regs) >= 0);
 	return 0;
 }
