@@ -2,7 +2,11 @@
 // a target and follow it, with eBPF or with ptrace.
 package observe
 
-import "github.com/ringtoll/ringtoll/internal/stacks"
+import (
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
 
 // Options are the user's choices that every recorder honours.
 type Options struct {

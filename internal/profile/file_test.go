@@ -57,8 +57,9 @@ func TestBadFilesSayWhatIsWrong(t *testing.T) {
 		"other JSON":       {[]byte(`{"version": 7}`), "not a ringtoll profile"},
 		"truncated":        {compressed[:len(compressed)-9], "truncated"},
 		"truncated JSON":   {plain[:len(plain)/2], "truncated"},
-		"newer":            {edit(`"version":1`, `"version":2`), "upgrade ringtoll"},
-		"newer and unlike": {[]byte(`{"format":"ringtoll-profile","version":2,"profile":[]}`), "upgrade ringtoll"},
+		"newer":            {edit(`"version":2`, `"version":3`), "upgrade ringtoll"},
+		"newer and unlike": {[]byte(`{"format":"ringtoll-profile","version":3,"profile":[]}`), "upgrade ringtoll"},
+		"empty threads":    {[]byte(`{"format":"ringtoll-profile","version":1,"profile":{"threads":[` + strings.Repeat("{},", 1<<20) + `{}]}}`), "more entries"},
 		"dangling frame":   {edit(`[[0,1]`, `[[0,9]`), "damaged"},
 	} {
 		if _, err := Decode(c.data); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -1,5 +1,7 @@
 package profile
 
+import "slices"
+
 // packed is a profile as it is saved: stacks repeat their frames many times over, so each
 // frame is stored once and sites refer to it by index.
 type packed struct {

@@ -5,12 +5,12 @@ type Wait uint8
 
 // The ways. A call that WaitsNever may still block, but then for something that it is owed.
 const (
-	WaitsNever     Wait = iota
-	WaitsInLoop         // whoever makes it is ready for more
-	WaitsForAny         // of some descriptors
-	WaitsForTime        // to pass
-	WaitsOnWord         // a futex
-	WaitsForReading     // until there is something to read
+	WaitsNever      Wait = iota
+	WaitsInLoop          // whoever makes it is ready for more
+	WaitsForAny          // of some descriptors
+	WaitsForTime         // to pass
+	WaitsOnWord          // a futex
+	WaitsForReading      // until there is something to read
 )
 
 // WaitOf takes a call's base name.

@@ -1,6 +1,16 @@
 // Package kallsyms names addresses in the running kernel.
 package kallsyms
 
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
 // Lookup names the function at each address. It keeps no table, since that would take megabytes.
 // Where kptr_restrict hides addresses, it names none.
 func Lookup(addrs []uint64) map[uint64]string {

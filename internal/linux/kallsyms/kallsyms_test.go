@@ -1,5 +1,11 @@
 package kallsyms
 
+import (
+	"maps"
+	"strings"
+	"testing"
+)
+
 func FuzzLookup(f *testing.F) {
 	const symbols = "ffff0200 t second.isra.0\t[module]\nffff0100 T first\nffff0180 D data\n"
 	want := map[uint64]string{0xffff0100: "first", 0xffff0190: "first", 0xffff0201: "second"}

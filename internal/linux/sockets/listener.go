@@ -1,5 +1,15 @@
 package sockets
 
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
+)
+
 // Listener returns the name of the process that serves an address in the network namespace of pid,
 // or "" if that is on another machine or cannot be seen.
 func Listener(pid int, protocol, address string) string {

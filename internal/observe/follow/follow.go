@@ -9,6 +9,7 @@ package follow
 //go:generate sh bpf2go.sh -no-global-types -type record_kind -type record_head -type descriptor_record -type mapping_record -type mapping_kind -type content_record -type process_facts -type python_facts -type python_code_record -type python_frame -type stack_record -type goroutine_record -type call_role probe bpf/probe.c
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -16,7 +17,6 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/ringbuf"
 
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
@@ -69,7 +69,7 @@ type Follower struct {
 	// factsSerial numbers what the hooks are told of processes, and lastExec is when one last began a program.
 	factsSerial uint32
 	lastExec    time.Time
-	watched []int
+	watched     []int
 	requests    chan func()
 	reading     sync.WaitGroup
 	readError   error
@@ -117,6 +117,9 @@ func (f *Follower) begin() (err error) {
 	if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
 		return err
 	}
+	if err := f.announce(); err != nil {
+		return err
+	}
 	if err := f.Programs.Attach(); err != nil {
 		return err
 	}
@@ -130,6 +133,28 @@ func (f *Follower) begin() (err error) {
 		return f.launch()
 	}
 	return f.adopt()
+}
+
+// announce reads a running target's code before its first stack can come.
+func (f *Follower) announce() error {
+	if f.config.Target.Launched() || f.config.Target.Host {
+		return nil
+	}
+	err := errors.Join(f.shared.Announcing.Set(uint32(1)), f.visitTasks(), f.shared.Announcing.Set(uint32(0)))
+	f.CatchUp()
+	return err
+}
+
+func (f *Follower) visitTasks() error {
+	for _, pid := range f.config.Target.PIDs() {
+		if err := f.shared.TargetPid.Set(uint32(pid)); err != nil {
+			return err
+		}
+		if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *Follower) launch() (err error) {
@@ -163,13 +188,8 @@ func (f *Follower) adopt() error {
 	var adopted uint32
 	for range adoptionPasses {
 		before := adopted
-		for _, pid := range f.config.Target.PIDs() {
-			if err := f.shared.TargetPid.Set(uint32(pid)); err != nil {
-				return err
-			}
-			if _, err := loader.Iterate(f.shared.FollowAdopt); err != nil {
-				return err
-			}
+		if err := f.visitTasks(); err != nil {
+			return err
 		}
 		if adopted = loader.Value[uint32](f.shared.LastSerial); adopted == before {
 			break

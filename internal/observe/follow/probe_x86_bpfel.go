@@ -180,8 +180,9 @@ const (
 	probeRecordKindRECORD_DESCRIPTOR    probeRecordKind = 6
 	probeRecordKindRECORD_GOROUTINE     probeRecordKind = 7
 	probeRecordKindRECORD_CONTENT       probeRecordKind = 8
-	probeRecordKindRECORD_PYTHON_FRAMES probeRecordKind = 9
-	probeRecordKindRECORD_PYTHON_CODE   probeRecordKind = 10
+	probeRecordKindRECORD_ANNOUNCED     probeRecordKind = 9
+	probeRecordKindRECORD_PYTHON_FRAMES probeRecordKind = 10
+	probeRecordKindRECORD_PYTHON_CODE   probeRecordKind = 11
 	probeRecordKindRECORD_FIRST_OWN     probeRecordKind = 16
 )
 
@@ -211,6 +212,7 @@ const (
 	probeProgOnSysEnter              = "on_sys_enter"
 	probeProgOnSysExit               = "on_sys_exit"
 	probeVarAdopting                 = "adopting"
+	probeVarAnnouncing               = "announcing"
 	probeVarCallRoles                = "call_roles"
 	probeVarCanCopyFiles             = "can_copy_files"
 	probeVarCodeGenerations          = "code_generations"
@@ -311,6 +313,7 @@ type probeMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Announcing               *ebpf.VariableSpec `ebpf:"announcing"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
@@ -387,6 +390,7 @@ func (m *probeMaps) Close() error {
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Announcing               *ebpf.Variable `ebpf:"announcing"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`

@@ -1,13 +1,9 @@
 package follow
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"time"
 	"unsafe"
 
-	"github.com/cilium/ebpf/ringbuf"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
 )
 

@@ -1,5 +1,16 @@
 package follow
 
+import (
+	"errors"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+)
+
 // A ring reads a BPF ring buffer in place. The usual reader maps it twice over, so that no record
 // wraps, and both mappings count as ringtoll's memory. This one maps only one record more.
 type ring struct {

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"time"
 	"unsafe"
@@ -32,13 +33,15 @@ type Thread struct {
 type process struct {
 	pid int
 	// name is that of its first thread.
-	name string
+	name  string
 	space *stacks.Space
 	// stale says that code was mapped which only /proc can tell of. It may be asked again at nextRefresh.
 	stale       bool
 	nextRefresh time.Time
 	// runtimesTold is how many managed runtimes the hooks know of.
 	runtimesTold int
+	// announced says that it was read before any of its threads was followed.
+	announced bool
 }
 
 // Space returns the thread's address space.
@@ -81,7 +84,7 @@ func (f *Follower) processOf(head *probeRecordHead) *process {
 	known := f.processes[head.Process]
 	if known == nil {
 		known = &process{pid: int(head.Pid), space: f.Resolver.NewSpace(int(head.Pid))}
-		if f.isWatched(known.pid) {
+		if f.IsWatched(known.pid) {
 			_ = known.space.Refresh() // one that has gone has no code
 		}
 		f.processes[head.Process] = known
@@ -110,6 +113,10 @@ func (f *Follower) handle(data []byte) {
 	if kind == probeRecordKindRECORD_FORKED && head.Detail != head.Process {
 		f.forkProcess(head)
 	}
+	if kind == probeRecordKindRECORD_ANNOUNCED {
+		f.processOf(head).announced = true
+		return
+	}
 	if kind == probeRecordKindRECORD_PYTHON_CODE {
 		if known := f.processes[head.Process]; known != nil {
 			known.learnPythonCode(data)
@@ -118,7 +125,13 @@ func (f *Follower) handle(data []byte) {
 	}
 	thread := f.ThreadOf(data)
 	switch kind {
-	case probeRecordKindRECORD_ADOPTED, probeRecordKindRECORD_FORKED:
+	case probeRecordKindRECORD_FORKED:
+	case probeRecordKindRECORD_ADOPTED:
+		if p := thread.process; p.announced {
+			_ = p.space.Refresh() // for what it has mapped since; one that has gone keeps the rest
+			p.announced = false
+			f.tellOfRuntimes(head.Process, p)
+		}
 	case probeRecordKindRECORD_EXECED:
 		f.forgetFacts(head.Process, thread.process)
 		*thread.process = process{pid: thread.PID, name: thread.Name, space: f.Resolver.NewSpace(thread.PID)}
@@ -154,7 +167,7 @@ func (f *Follower) handle(data []byte) {
 }
 
 func (f *Follower) forkProcess(head *probeRecordHead) {
-	if parent := f.processes[head.Detail]; parent != nil && f.isWatched(int(head.Pid)) {
+	if parent := f.processes[head.Detail]; parent != nil && f.IsWatched(int(head.Pid)) {
 		f.processes[head.Process] = &process{pid: int(head.Pid), space: parent.space.Fork(int(head.Pid)), stale: parent.stale}
 		// The fork may have come before the hooks were told of its parent.
 		f.tellOfRuntimes(head.Process, f.processes[head.Process])

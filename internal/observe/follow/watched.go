@@ -1,5 +1,13 @@
 package follow
 
+import (
+	"math"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
 // Watch chooses the processes of a host whose code is followed. Call it where the callbacks run.
 func (f *Follower) Watch(pids []int) {
 	var table [live.MaxWatched]uint32
@@ -21,7 +29,7 @@ func (f *Follower) Watch(pids []int) {
 
 func (f *Follower) readAnew(id uint32, p *process) {
 	f.forgetFacts(id, p)
-	if *p = (process{pid: p.pid, name: p.name, space: f.Resolver.NewSpace(p.pid)}); f.isWatched(p.pid) {
+	if *p = (process{pid: p.pid, name: p.name, space: f.Resolver.NewSpace(p.pid)}); f.IsWatched(p.pid) {
 		_ = p.space.Refresh() // one that has gone sends nothing more
 		f.tellOfRuntimes(id, p)
 	}
@@ -38,6 +46,7 @@ func (f *Follower) Renew() {
 	}
 }
 
-func (f *Follower) isWatched(pid int) bool {
+// IsWatched reports whether a process's code is followed.
+func (f *Follower) IsWatched(pid int) bool {
 	return !f.config.Target.Host || slices.Contains(f.watched, pid)
 }

@@ -1,5 +1,14 @@
 package tally
 
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 // A Sample is a thread found on a CPU.
 type Sample struct {
 	Event
@@ -14,7 +23,7 @@ type Sample struct {
 }
 
 const (
-	maxHotspots    = 20_000
+	maxHotspots = 20_000
 	// Past so many kernel stacks in all, a new one keeps only its innermost functions.
 	maxKernelStacks, shortKernelStack = 20_000, 4
 	listedKernelStacks                = 12

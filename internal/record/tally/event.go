@@ -33,7 +33,7 @@ type Call struct {
 	// Timed says that CPUNS, WaitNS and Blocks were measured.
 	Timed         bool
 	CPUNS, WaitNS int64
-	RunnableNS int64
+	RunnableNS    int64
 	// Held says that the calls alone show its wait not to be idle. Owed says that a request of the
 	// thread's was unanswered, and SleptDeeply that no signal could have woken it.
 	Held, Owed, SleptDeeply bool

@@ -1,5 +1,15 @@
 package tally
 
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 var collectsGarbage = regexp.MustCompile(`^(v8::internal::Heap::(CollectGarbage|PerformGarbageCollection)|gc_collect(_main|_region|_young|_full|_increment)?$|_PyGC_Collect|PyGC_Collect|` +
 	`_Py_RunGC|runtime\.(gcAssistAlloc|gcDrain|gcStart|gcMarkTermination|stopTheWorld))`)
 
@@ -25,6 +35,9 @@ func (s *Sites) explain(st *stall) *profile.Stall {
 	if m := s.heaviest(part); m != nil {
 		names := s.places.name(m.place)
 		out.Place, out.Language, out.Call, out.Reason = names.Place, names.language, m.call, m.reason
+		if m.state == profile.CauseCPU {
+			out.Place = calledPlace(names)
+		}
 		if m.waker.by != "" {
 			out.WokenBy = new(s.places.waker(m.waker, wakerSum{1, m.endNS - m.startNS}))
 		}
@@ -39,6 +52,21 @@ func (s *Sites) explain(st *stall) *profile.Stall {
 	}
 	out.Slices = s.slicesOf(st)
 	return out
+}
+
+// calledPlace moves a stretch of native code from the small function that was inlined there to the
+// one that was called, which is what a person would say was running.
+func calledPlace(n *names) profile.Place {
+	p := n.Place
+	for _, f := range p.Stack[profile.OwnIndex(p.Stack):] {
+		if f.IsScript() || f.Origin != profile.OriginOwn || n.language == "go" {
+			break
+		}
+		if p.Function, p.File, p.Line = f.Function, f.File, f.Line; !f.Inlined {
+			break
+		}
+	}
+	return p
 }
 
 // heaviest returns the longest moment at the line that has the most time.
@@ -81,6 +109,9 @@ func (s *Sites) slicesOf(st *stall) []profile.Slice {
 	list := []profile.Slice{}
 	for _, m := range st.moments {
 		start, end, at := max(m.startNS, st.TimeNS), min(m.endNS, st.TimeNS+st.NS), s.places.name(m.place).Place
+		if m.state == profile.CauseCPU {
+			at = calledPlace(s.places.name(m.place))
+		}
 		if n := len(list); n > 0 && list[n-1].TID == m.tid {
 			last := &list[n-1]
 			if start = max(start, last.AtNS+last.NS); last.State == m.state && last.Call == m.call && last.Function == at.Function && start-last.AtNS-last.NS < gapNS {

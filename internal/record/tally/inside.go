@@ -1,5 +1,19 @@
 package tally
 
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/linux/kallsyms"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 // areaSigns tell the kernel's areas by their functions. Tail calls drop frames, so each has many.
 var areaSigns = []struct {
 	area      string
@@ -89,7 +103,9 @@ func (s *Sites) inside(at *site) (areas []profile.Area, stacks []profile.KernelS
 			sampled += ns
 		}
 	}
-	scaled := func(ns int64) int64 { return int64(float64(ns) / float64(sampled) * float64(cmp.Or(at.cpuNS, sampled))) }
+	scaled := func(ns int64) int64 {
+		return int64(float64(ns) / float64(sampled) * float64(cmp.Or(at.cpuNS, sampled)))
+	}
 	areas = []profile.Area{}
 	for _, area := range largestFirst(byArea) {
 		areas = append(areas, profile.Area{Area: area, NS: scaled(byArea[area])})

@@ -1,5 +1,16 @@
 package tally
 
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
 // A place is a stack. Naming it is slow, so that waits until a list is asked for.
 type place struct {
 	id    stacks.ID

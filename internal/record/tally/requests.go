@@ -1,5 +1,14 @@
 package tally
 
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 // The bounds on the peers whose requests are placed, and on the stacks of each.
 const maxPeers, maxRequestPlaces = 1024, 32
 

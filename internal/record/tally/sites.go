@@ -3,8 +3,10 @@ package tally
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
@@ -45,7 +47,7 @@ type Sites struct {
 type siteKey struct {
 	kind        profile.Kind
 	name, cause string
-	place *place
+	place       *place
 }
 
 type callID struct {

@@ -223,7 +223,7 @@ func TestTheRestOfTheObjectsKeepWhatTheyShare(t *testing.T) {
 func TestAFullTableShowsItsOverflow(t *testing.T) {
 	s := newSites(t)
 	for i := range maxSites {
-		s.sites[siteKey{name: fmt.Sprint(i)}] = &site{}
+		s.sites[siteKey{name: fmt.Sprint(i)}] = &site{key: siteKey{place: elsewhere}}
 	}
 	for range 3 {
 		s.AddCall(call("getppid", 1))
@@ -264,4 +264,19 @@ func FuzzAddCall(f *testing.F) {
 			t.Errorf("%+v", list)
 		}
 	})
+}
+
+func TestALiveTableMakesRoomForNewStacks(t *testing.T) {
+	s := newSites(t)
+	s.Live = true
+	for i := range maxSites {
+		s.sites[siteKey{name: fmt.Sprint(i)}] = &site{key: siteKey{place: elsewhere}}
+	}
+	s.AddCall(call("getppid", 1))
+	s.Settle()
+	s.places.resolver.Renew()
+	s.AddCall(call("getppid", 1))
+	if site := s.List()[0]; site.Function == profile.Other || site.Count != 2 || len(s.sites) > maxSites {
+		t.Errorf("%+v, among %d", site, len(s.sites))
+	}
 }

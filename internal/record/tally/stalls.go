@@ -1,5 +1,14 @@
 package tally
 
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 // DefaultStall is the shortest stall that is kept, unless the user says otherwise.
 const DefaultStall = 10 * time.Millisecond
 

@@ -1,5 +1,17 @@
 package tally
 
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
 // The kernel's side judges a wait by the call and by what the thread has sent and received. A futex
 // may be a lock or an empty queue all the same, and only the functions on the stack can tell.
 

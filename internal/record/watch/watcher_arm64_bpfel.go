@@ -140,6 +140,7 @@ const (
 	watcherProgOnSysEnter              = "on_sys_enter"
 	watcherProgOnSysExit               = "on_sys_exit"
 	watcherVarAdopting                 = "adopting"
+	watcherVarAnnouncing               = "announcing"
 	watcherVarAnswers                  = "answers"
 	watcherVarBegan                    = "began"
 	watcherVarCallRoles                = "call_roles"
@@ -278,6 +279,7 @@ type watcherMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Announcing               *ebpf.VariableSpec `ebpf:"announcing"`
 	Answers                  *ebpf.VariableSpec `ebpf:"answers"`
 	Began                    *ebpf.VariableSpec `ebpf:"began"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
@@ -385,6 +387,7 @@ func (m *watcherMaps) Close() error {
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Announcing               *ebpf.Variable `ebpf:"announcing"`
 	Answers                  *ebpf.Variable `ebpf:"answers"`
 	Began                    *ebpf.Variable `ebpf:"began"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`

@@ -148,6 +148,7 @@ const (
 	watcherProgOnSysExit                 = "on_sys_exit"
 	watcherProgOnTlbFlush                = "on_tlb_flush"
 	watcherVarAdopting                   = "adopting"
+	watcherVarAnnouncing                 = "announcing"
 	watcherVarAnswers                    = "answers"
 	watcherVarBegan                      = "began"
 	watcherVarCallRoles                  = "call_roles"
@@ -294,6 +295,7 @@ type watcherMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type watcherVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Announcing               *ebpf.VariableSpec `ebpf:"announcing"`
 	Answers                  *ebpf.VariableSpec `ebpf:"answers"`
 	Began                    *ebpf.VariableSpec `ebpf:"began"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
@@ -401,6 +403,7 @@ func (m *watcherMaps) Close() error {
 // It can be passed to loadWatcherObjects or ebpf.CollectionSpec.LoadAndAssign.
 type watcherVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Announcing               *ebpf.Variable `ebpf:"announcing"`
 	Answers                  *ebpf.Variable `ebpf:"answers"`
 	Began                    *ebpf.Variable `ebpf:"began"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`

@@ -11,10 +11,11 @@ import (
 
 type jsonReport struct {
 	profile.Profile
-	Toll     jsonToll         `json:"toll"`
-	Split    *toll.Split      `json:"time_split"`
-	Per      int64            `json:"per,omitempty"`
-	Findings []advise.Finding `json:"findings"`
+	Toll      jsonToll         `json:"toll"`
+	Split     *toll.Split      `json:"time_split"`
+	Processes []toll.Process   `json:"processes"`
+	Per       int64            `json:"per,omitempty"`
+	Findings  []advise.Finding `json:"findings"`
 }
 
 type jsonToll struct {
@@ -28,11 +29,12 @@ type jsonToll struct {
 func JSON(w io.Writer, p *profile.Profile, options Options) error {
 	t := toll.Of(&p.Totals, p.Prices)
 	report := jsonReport{
-		Profile:  *p,
-		Toll:     jsonToll{NS: int64(t.NS()), Estimated: true, AtLeast: t.Partial},
-		Split:    toll.SplitOf(&p.Totals, p.Prices),
-		Per:      options.Per,
-		Findings: orEmpty(advise.Findings(p)),
+		Profile:   *p,
+		Toll:      jsonToll{NS: int64(t.NS()), Estimated: true, AtLeast: t.Partial},
+		Split:     toll.SplitOf(&p.Totals, p.Prices),
+		Processes: toll.Processes(p),
+		Per:       options.Per,
+		Findings:  orEmpty(advise.Findings(p)),
 	}
 	if p.Timed() {
 		report.Toll.CoreShare = new(t.NS() / float64(p.DurationNS))

@@ -25,7 +25,8 @@ const volatile u64 target_cgroup;
 u32 target_pid;
 u32 launching; // set while the thread that ran the adopt iterator starts the command
 u32 adopting;  // set once running tasks may be adopted
-u32 frozen;    // set when the recording is over: no call or task is seen any more
+u32 announcing; // set while they are only reported, for user space to learn of their runtimes first
+u32 frozen; // set when the recording is over: no call or task is seen any more
 u32 own_process, own_thread, own_level;
 u64 own_namespace;
 u32 last_serial;
@@ -299,6 +300,15 @@ static __always_inline bool descends_from_target(struct task_struct *task)
 	return search.found;
 }
 
+static __always_inline void announce(struct task_struct *task)
+{
+	struct record_head *head = task->pid == task->tgid ? bpf_ringbuf_reserve(&records, sizeof *head, 0) : NULL;
+	if (!head)
+		return;
+	*head = (struct record_head){.kind = RECORD_ANNOUNCED, .process = task->tgid, .pid = visible_id(BPF_CORE_READ(task, thread_pid))};
+	bpf_ringbuf_submit(head, BPF_RB_NO_WAKEUP);
+}
+
 // follow_adopt finds the tasks that were there before the hooks, and learns who is asking.
 SEC("iter/task")
 int follow_adopt(struct bpf_iter__task *ctx)
@@ -312,10 +322,14 @@ int follow_adopt(struct bpf_iter__task *ctx)
 		own_thread = self->pid;
 		own_process = self->tgid;
 	}
-	if (!task || !adopting || frozen || task->flags & (PF_EXITING | PF_KTHREAD) || state_of(task))
+	if (!task || !(adopting || announcing) || frozen || task->flags & (PF_EXITING | PF_KTHREAD) || state_of(task))
 		return 0;
 	if (target_host ? !is_on_host(task) : target_cgroup ? !in_target_cgroup(task) : !descends_from_target(task))
 		return 0;
+	if (announcing) {
+		announce(task);
+		return 0;
+	}
 	struct task_state *state = create_state(task);
 	if (!state || state->followed.serial)
 		return 0;

@@ -13,6 +13,7 @@ enum record_kind {
 	RECORD_DESCRIPTOR,
 	RECORD_GOROUTINE,
 	RECORD_CONTENT,
+	RECORD_ANNOUNCED,
 	RECORD_PYTHON_FRAMES,
 	RECORD_PYTHON_CODE,
 	// A program numbers its own records from here.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
-	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )

@@ -1,5 +1,16 @@
 package ebpf
 
+import (
+	"cmp"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
+	"golang.org/x/sys/unix"
+)
+
 // cgroupNames turns the kernel's ids into paths. An id is the inode of the cgroup's directory.
 type cgroupNames struct {
 	paths    map[uint64]string

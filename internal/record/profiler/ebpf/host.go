@@ -1,5 +1,13 @@
 package ebpf
 
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile/live"
+)
+
 // costliestWatched is how many processes of a host `profile` takes stacks of at a time.
 const costliestWatched = 5
 
@@ -10,6 +18,8 @@ func (s *session) Watch(pids ...int) {
 		s.follower.Do(func() { s.watch(pids) })
 	}
 }
+
+func (s *session) isWatched(pid int) bool { return s.follower.IsWatched(pid) }
 
 func (s *session) watch(pids []int) {
 	const mostListed = 256

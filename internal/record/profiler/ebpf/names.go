@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
-
-	"github.com/ringtoll/ringtoll/internal/observe/follow"
 )
 
 // ringTracepoints are one under two names.

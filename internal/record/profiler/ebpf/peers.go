@@ -1,5 +1,21 @@
 package ebpf
 
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/sockets"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"golang.org/x/sys/unix"
+)
+
 func (s *session) listPeers() ([]profile.Peer, error) {
 	byAddress := map[string]*profile.Peer{}
 	peerAt := func(key *profilerPeerKey) *profile.Peer {
@@ -32,7 +48,9 @@ func (s *session) listPeers() ([]profile.Peer, error) {
 		s.sites.PlacePeer(peer)
 		peers = append(peers, *peer)
 	}
-	slices.SortFunc(peers, func(a, b profile.Peer) int { return cmp.Or(cmp.Compare(b.WaitNS, a.WaitNS), cmp.Compare(a.Address, b.Address)) })
+	slices.SortFunc(peers, func(a, b profile.Peer) int {
+		return cmp.Or(cmp.Compare(b.WaitNS, a.WaitNS), cmp.Compare(a.Address, b.Address))
+	})
 	return peers, nil
 }
 

@@ -652,6 +652,7 @@ const (
 	profilerMapProcesses                = "processes"
 	profilerMapRecords                  = "records"
 	profilerMapSentCodes                = "sent_codes"
+	profilerMapSummaries                = "summaries"
 	profilerMapTaskStates               = "task_states"
 	profilerProgCalibrate               = "calibrate"
 	profilerProgFollowAdopt             = "follow_adopt"
@@ -678,6 +679,7 @@ const (
 	profilerProgOnWakeup                = "on_wakeup"
 	profilerProgOnWaking                = "on_waking"
 	profilerVarAdopting                 = "adopting"
+	profilerVarAnnouncing               = "announcing"
 	profilerVarCallRoles                = "call_roles"
 	profilerVarCanCopyFiles             = "can_copy_files"
 	profilerVarCodeGenerations          = "code_generations"
@@ -686,6 +688,7 @@ const (
 	profilerVarEmptyConnection          = "empty_connection"
 	profilerVarEmptyPeer                = "empty_peer"
 	profilerVarEmptyRow                 = "empty_row"
+	profilerVarEmptySummary             = "empty_summary"
 	profilerVarExportedCallRecord       = "exported_call_record"
 	profilerVarExportedCallRole         = "exported_call_role"
 	profilerVarExportedCallRowRecord    = "exported_call_row_record"
@@ -826,6 +829,7 @@ type profilerMapSpecs struct {
 	Processes     *ebpf.MapSpec `ebpf:"processes"`
 	Records       *ebpf.MapSpec `ebpf:"records"`
 	SentCodes     *ebpf.MapSpec `ebpf:"sent_codes"`
+	Summaries     *ebpf.MapSpec `ebpf:"summaries"`
 	TaskStates    *ebpf.MapSpec `ebpf:"task_states"`
 }
 
@@ -834,6 +838,7 @@ type profilerMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type profilerVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Announcing               *ebpf.VariableSpec `ebpf:"announcing"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.VariableSpec `ebpf:"code_generations"`
@@ -842,6 +847,7 @@ type profilerVariableSpecs struct {
 	EmptyConnection          *ebpf.VariableSpec `ebpf:"empty_connection"`
 	EmptyPeer                *ebpf.VariableSpec `ebpf:"empty_peer"`
 	EmptyRow                 *ebpf.VariableSpec `ebpf:"empty_row"`
+	EmptySummary             *ebpf.VariableSpec `ebpf:"empty_summary"`
 	ExportedCallRecord       *ebpf.VariableSpec `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.VariableSpec `ebpf:"exported_call_role"`
 	ExportedCallRowRecord    *ebpf.VariableSpec `ebpf:"exported_call_row_record"`
@@ -930,6 +936,7 @@ type profilerMaps struct {
 	Processes     *ebpf.Map `ebpf:"processes"`
 	Records       *ebpf.Map `ebpf:"records"`
 	SentCodes     *ebpf.Map `ebpf:"sent_codes"`
+	Summaries     *ebpf.Map `ebpf:"summaries"`
 	TaskStates    *ebpf.Map `ebpf:"task_states"`
 }
 
@@ -946,6 +953,7 @@ func (m *profilerMaps) Close() error {
 		m.Processes,
 		m.Records,
 		m.SentCodes,
+		m.Summaries,
 		m.TaskStates,
 	)
 }
@@ -955,6 +963,7 @@ func (m *profilerMaps) Close() error {
 // It can be passed to loadProfilerObjects or ebpf.CollectionSpec.LoadAndAssign.
 type profilerVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Announcing               *ebpf.Variable `ebpf:"announcing"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
 	CodeGenerations          *ebpf.Variable `ebpf:"code_generations"`
@@ -963,6 +972,7 @@ type profilerVariables struct {
 	EmptyConnection          *ebpf.Variable `ebpf:"empty_connection"`
 	EmptyPeer                *ebpf.Variable `ebpf:"empty_peer"`
 	EmptyRow                 *ebpf.Variable `ebpf:"empty_row"`
+	EmptySummary             *ebpf.Variable `ebpf:"empty_summary"`
 	ExportedCallRecord       *ebpf.Variable `ebpf:"exported_call_record"`
 	ExportedCallRole         *ebpf.Variable `ebpf:"exported_call_role"`
 	ExportedCallRowRecord    *ebpf.Variable `ebpf:"exported_call_row_record"`

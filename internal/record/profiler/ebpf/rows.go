@@ -1,5 +1,13 @@
 package ebpf
 
+import (
+	"cmp"
+
+	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
 // threadRow turns a thread's rows into the profile's terms.
 func (s *session) threadRow(thread *follow.Thread) profile.Thread {
 	counts := countsOf(thread)

@@ -3,13 +3,13 @@ package ebpf
 import (
 	"math/bits"
 	"os"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/record/tally"
@@ -137,7 +137,7 @@ func (s *session) noteLive(listing []byte, atEnd bool) {
 		counts := s.noteSummary(thread, (*profilerSummaryRecord)(&live.Summary))
 		if atEnd && live.InCall != 0 {
 			counts.unfinished = live
-			if !s.target.Host || slices.Contains(s.watched, thread.PID) {
+			if s.isWatched(thread.PID) {
 				s.addUnfinished(thread, live, descriptors)
 			}
 		}
@@ -154,14 +154,26 @@ func (s *session) addUnfinished(thread *follow.Thread, live *profilerLiveSummary
 	if fd := abi.OperandsOf(abi.Name(call.ABI, call.Nr)).FD; fd >= 0 {
 		call.Object, _ = descriptors.Lookup(thread.TID, int(int32(call.Args[fd])))
 	}
-	// Only the stack of a thread that sleeps holds still, and eBPF cannot read another task's memory.
-	if live.Blocked != 0 {
+	call.Trace = countsOf(thread).sleepsAt
+	s.sites.AddCall(&call)
+}
+
+// unwindSleepers takes the stacks of the threads that are blocked in a call, before they move on.
+// Only those hold still, and eBPF cannot read another task's memory.
+func (s *session) unwindSleepers(listing []byte) {
+	const size = int(unsafe.Sizeof(profilerLiveSummary{}))
+	for ; len(listing) >= size; listing = listing[size:] {
+		live := follow.As[profilerLiveSummary](listing)
+		thread := s.follower.Threads()[live.Summary.Head.Serial]
+		if thread == nil || live.InCall == 0 || live.Blocked == 0 || !s.isWatched(thread.PID) {
+			continue
+		}
 		sample := stacks.Sample{Regs: stacks.RegsFromWords(live.Registers[:]), Compat: live.Compat != 0, InSyscall: true, TID: thread.TID}
-		if memory, err := os.Open("/proc/" + strconv.Itoa(thread.TID) + "/mem"); err == nil {
-			defer memory.Close()
+		memory, err := os.Open(proc.Live.Task(thread.TID).Path("mem"))
+		if err == nil {
 			sample.Memory = memory
 		}
-		call.Trace = thread.Space().Unwind(&sample)
+		countsOf(thread).sleepsAt = thread.Space().Unwind(&sample)
+		memory.Close()
 	}
-	s.sites.AddCall(&call)
 }

@@ -7,6 +7,7 @@ package ebpf
 //go:generate sh ../../../observe/follow/bpf2go.sh -type own_record -type event_kind -type crossing -type shape_flag -type call_record -type trap_record -type summary_record -type call_row_record -type event_row_record -type cpu_record -type turn_record -type waker -type wait_kind profiler bpf/profiler.c
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -16,7 +17,6 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/ringtoll/ringtoll/internal/linux/abi"
 	"github.com/ringtoll/ringtoll/internal/observe"
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
@@ -34,26 +34,26 @@ type session struct {
 	follower *follow.Follower
 	objects  profilerObjects
 
-	cost     hookCost
-	notes    []string
-	sites    *tally.Sites
-	threads  tally.Threads
-	timeline tally.Timeline
-	throttle *target.Throttle
+	cost          hookCost
+	notes         []string
+	sites         *tally.Sites
+	threads       tally.Threads
+	timeline      tally.Timeline
+	throttle      *target.Throttle
 	throttleMarks []throttleMark
-	listeners listeners
-	cgroups cgroupNames
-	irqNames follow.IRQNames
-	samplesCPU bool
+	listeners     listeners
+	cgroups       cgroupNames
+	irqNames      follow.IRQNames
+	samplesCPU    bool
 	// watched are the processes of a host that have had stacks, and kernelSamples what chooses them.
-	watched []int
+	watched       []int
 	kernelSamples map[int]int
 
 	// stranded holds the ended threads whose rows are still in the kernel's tables.
-	stranded          []*follow.Thread
-	swept, marked, renewed  time.Time
-	seccompFilters int
-	sweepError     error
+	stranded               []*follow.Thread
+	swept, marked, renewed time.Time
+	seccompFilters         int
+	sweepError             error
 }
 
 // Start begins recording. An error that means that eBPF cannot be used is a *loader.Unavailable.
@@ -99,7 +99,7 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 			s.sites.Live, s.sites.StallNS = options.Live, int64(stall)
 			return s.prepare(f, unobserved)
 		},
-		Record:  s.record, Ended: s.threadEnded, Tick: s.tick,
+		Record: s.record, Ended: s.threadEnded, Tick: s.tick,
 	})
 	if err != nil {
 		return nil, err
@@ -175,6 +175,7 @@ func (s *session) Stop() (*profile.Profile, error) {
 	status := s.follower.Reap()
 	// While the hooks are attached, a thread is either listed here or reports its own end.
 	live, err := loader.Iterate(s.objects.ListThreads)
+	s.follower.Do(func() { s.unwindSleepers(live) })
 	if err = errors.Join(err, s.follower.Stop()); err != nil {
 		return nil, err
 	}

@@ -1,5 +1,7 @@
 package ebpf
 
+import "github.com/ringtoll/ringtoll/internal/linux/abi"
+
 // shape is struct shape of bpf/shapes.h. Its waits are numbered as abi.Wait.
 type shape struct{ FD, Path, Pointed, Flags, Wait uint8 }
 

@@ -1,5 +1,15 @@
 package ebpf
 
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/cilium/ebpf"
+	"github.com/ringtoll/ringtoll/internal/observe/follow"
+	"github.com/ringtoll/ringtoll/internal/stacks"
+)
+
 // threadCounts is what is known of one thread, in the kernel's terms.
 type threadCounts struct {
 	summary *profilerSummaryRecord
@@ -10,6 +20,8 @@ type threadCounts struct {
 	events map[profilerEventKey]eventRow
 	// waker is the stack of the thread that woke it last.
 	waker stacks.Trace
+	// sleepsAt is the stack of its unfinished call.
+	sleepsAt stacks.Trace
 }
 
 type eventRow struct{ count, ns uint64 }
@@ -76,6 +88,12 @@ func (s *session) sweep(live map[uint32]*follow.Thread) error {
 		return &threadCounts{}
 	}
 	err := errors.Join(
+		scan(s.objects.Summaries, func(serial uint32, summary *profilerSummaryRecord) bool {
+			if stranded[serial] != nil {
+				s.noteSummary(stranded[serial], summary)
+			}
+			return stranded[serial] != nil
+		}),
 		scan(s.objects.Calls, func(key profilerCallKey, row *profilerCallRow) bool {
 			owner(key.Serial).setCall(key, *row)
 			return stranded[key.Serial] != nil
@@ -94,11 +112,12 @@ func (s *session) sweep(live map[uint32]*follow.Thread) error {
 	return nil
 }
 
-const rowsPerBatch = 512
+// A batch must have room for the fullest bucket of a table.
+const batchBytes, fewestRows = 128 << 10, 32
 
 // scan shows visit every row of a table, and deletes those for which it returns true.
 func scan[K, V any](table *ebpf.Map, visit func(K, *V) bool) error {
-	batch := min(rowsPerBatch, table.MaxEntries())
+	batch := min(max(batchBytes/table.ValueSize(), fewestRows), table.MaxEntries())
 	keys, rows := make([]K, batch), make([]V, batch)
 	var cursor ebpf.MapBatchCursor
 	var doomed []K

@@ -1,11 +1,14 @@
 package ebpf
 
 import (
+	"cmp"
+	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/internal/observe/follow"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/stacks"
 )
 
 const (
@@ -23,7 +26,7 @@ func (s *session) tick() {
 		s.marked = now
 		s.markTimeline(follow.Now())
 		for _, thread := range s.follower.Threads() { // one at random
-			if !s.target.Host || slices.Contains(s.watched, thread.PID) {
+			if s.isWatched(thread.PID) {
 				s.throttle.Look(thread.PID)
 			}
 			break

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/linux/abi"
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/observe/tracer"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/record/tally"
@@ -22,7 +23,7 @@ type thread struct {
 	rows     map[*tracer.Syscall]int
 	signals  []profile.Signal
 	faults   profile.Faults
-	cgroup string
+	cgroup   string
 
 	// call is the one under way, or the last. lastRead is where the last read left how many bytes.
 	call     tally.Call

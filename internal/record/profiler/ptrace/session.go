@@ -63,7 +63,7 @@ func Start(what target.Target, options observe.Options) (live.Session, error) {
 	return s, nil
 }
 
-func (s *session) Watch(...int) {}
+func (s *session) Watch(...int)                    {}
 func (s *session) Done() <-chan struct{}           { return s.tracer.Done() }
 func (s *session) Stop() (*profile.Profile, error) { return s.stop() }
 

@@ -113,7 +113,8 @@ func TestCtrlCStillReportsAndSaves(t *testing.T) {
 			line = p.line()
 		}
 		o := r.load(p.finish(), saved)
-		equal(r, "status", o.Status, 130)
+		// A shell leaves a loop only if its command was killed by the signal.
+		equal(r, "ringtoll's end", p.cmd.ProcessState.String(), "signal: interrupt")
 		o.signals("SIGINT", 1)
 	})
 }

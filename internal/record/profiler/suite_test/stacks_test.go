@@ -80,16 +80,23 @@ func TestCallingLinesThroughLibc(t *testing.T) {
 	})
 }
 
-func TestOneRareCallAmongAMillion(t *testing.T) {
+func TestOneRareCallAmongTheFirstTenThousand(t *testing.T) {
 	onBoth(t, func(r rig) {
-		n := int64(1_000_000)
-		if testenv.InGuest() || testing.Short() {
-			n = 10_000
-		}
-		o := r.launch(r.c("sites"), "needle", strconv.FormatInt(n, 10))
+		const n = 14_000 // the rare one comes after two thirds
+		o := r.launch(r.c("sites"), "needle", strconv.Itoa(n), "0")
 		o.calls("write", tally{count: n + 1})
 		equal(r, "bytes", o.Totals.Syscall("write").Bytes, n+1)
 		o.inFunction("write", "hot", n)
+		equal(r, "sites in rare", len(o.sites(profile.KindSyscall, "write", func(s profile.Site) bool { return s.Function == "rare" })), 1)
+	})
+}
+
+func TestALineWithAThousandthOfTheCallsAppears(t *testing.T) {
+	testenv.HostOnly(t, "a guest is too slow to go untimed")
+	onEBPF(t, func(r rig) {
+		const n = 1_000_000
+		o := r.launch(r.c("sites"), "needle", strconv.Itoa(n), "20000")
+		o.calls("write", tally{count: n + (n-20_000)/1000})
 		equal(r, "sites in rare", len(o.sites(profile.KindSyscall, "write", func(s profile.Site) bool { return s.Function == "rare" })), 1)
 	})
 }

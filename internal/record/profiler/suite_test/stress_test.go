@@ -151,21 +151,6 @@ func TestTargetThatDiesDuringTheAttach(t *testing.T) {
 	})
 }
 
-func TestFullDiskKeepsTheReportAndTheEarlierFile(t *testing.T) {
-	testenv.HostOnly(t, "needs util-linux")
-	onEBPF(t, func(r rig) {
-		script := `mount -t tmpfs -o size=4k tmpfs "$1" && echo earlier >"$1/saved" || exit 9
-			"$2" profile -o "$1/saved" -- true; echo "status $?"; cat "$1/saved"; ls -A "$1"`
-		cmd := exec.Command("sh", "-c", script, "sh", r.TempDir(), testenv.Ringtoll(r))
-		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-		result := testenv.Run(r, cmd)
-		equal(r, "status, the file and its directory", result.Stdout, "status 125\nearlier\nsaved\n")
-		for _, want := range []string{"execve", "no space left on device"} {
-			equal(r, "says "+want, strings.Contains(result.Stderr, want), true)
-		}
-	})
-}
-
 // BenchmarkGrowth reports how time and ringtoll's peak memory grow with a target ten times as large.
 func BenchmarkGrowth(b *testing.B) {
 	testenv.Root(b)

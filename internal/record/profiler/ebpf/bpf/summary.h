@@ -96,6 +96,19 @@ static __always_inline u64 summarise(struct task_struct *task, struct task_state
 	return spent;
 }
 
+// When many threads end at once, their rows and summaries wait in the tables, and leave the ring to samples.
+static __always_inline bool has_room_for_rows(void) { return ring_eighths_used() < 3; }
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 16);
+	__type(key, u32);
+	__type(value, struct summary_record);
+} summaries SEC(".maps");
+
+const struct summary_record empty_summary = {};
+
 // The rows of a thread, while it sends them.
 struct departure {
 	struct task_state *state;
@@ -106,7 +119,7 @@ static long send_call_row(u32 index, struct departure *departure)
 {
 	struct call_key *key = &departure->state->last_call_row;
 	struct call_row *row = key->serial ? bpf_map_lookup_elem(&calls, key) : NULL;
-	struct call_row_record *record = row && ring_has_room() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
+	struct call_row_record *record = row && has_room_for_rows() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
 	if (!record)
 		return 1;
 	fill_head(&record->head, RECORD_CALL_ROW, bpf_get_current_task_btf(), &departure->state->followed);
@@ -122,7 +135,7 @@ static long send_event_row(u32 index, struct departure *departure)
 {
 	struct event_key *key = departure->event;
 	struct linked_event *event = key->serial ? bpf_map_lookup_elem(&events, key) : NULL;
-	struct event_row_record *record = event && ring_has_room() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
+	struct event_row_record *record = event && has_room_for_rows() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
 	if (!record)
 		return 1;
 	struct event_key sent = record->key = *key;
@@ -152,14 +165,18 @@ __noinline int send_rows(void)
 static __always_inline void on_unfollow(struct task_struct *task, struct task_state *state)
 {
 	bool stranded = send_rows();
-	struct summary_record *record = bpf_ringbuf_reserve(&records, sizeof *record, 0);
-	if (!record) {
-		__sync_fetch_and_add(&lost_summaries, 1);
+	struct summary_record *record = has_room_for_rows() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
+	if (record) {
+		summarise(task, state, record, bpf_ktime_get_ns());
+		record->head.detail = !stranded;
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 		return;
 	}
-	summarise(task, state, record, bpf_ktime_get_ns());
-	record->head.detail = !stranded;
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	bpf_map_update_elem(&summaries, &state->followed.serial, &empty_summary, BPF_ANY);
+	if ((record = bpf_map_lookup_elem(&summaries, &state->followed.serial)))
+		summarise(task, state, record, bpf_ktime_get_ns());
+	else
+		__sync_fetch_and_add(&lost_summaries, 1);
 }
 
 // Too large for the stack. Only one reader runs the iterator at a time.

@@ -44,10 +44,10 @@ KEEP void hot(void) { MUST(write(null, "h", 1) == 1); }
 KEEP void rare(void) { MUST(write(null, "r", 1) == 1); }
 
 static void needle(void) {
-	long n = atol(args[2]);
+	long n = atol(args[2]), from = atol(args[3]); // of a rare call in each thousand; with 0 there is only one
 	REPEAT(n) {
 		hot();
-		if (i == n * 2 / 3)
+		if (from ? i >= from && i % 1000 == 0 : i == n * 2 / 3)
 			rare();
 	}
 }
