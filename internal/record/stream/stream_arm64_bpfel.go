@@ -187,6 +187,7 @@ const (
 	streamProgOnSysEnter              = "on_sys_enter"
 	streamProgOnSysExit               = "on_sys_exit"
 	streamVarAdopting                 = "adopting"
+	streamVarAnnouncing               = "announcing"
 	streamVarByPath                   = "by_path"
 	streamVarCallRoles                = "call_roles"
 	streamVarCanCopyFiles             = "can_copy_files"
@@ -233,7 +234,9 @@ const (
 	streamVarShownSignals             = "shown_signals"
 	streamVarSlowerThanNs             = "slower_than_ns"
 	streamVarTargetCgroup             = "target_cgroup"
+	streamVarTargetHost               = "target_host"
 	streamVarTargetPid                = "target_pid"
+	streamVarWatched                  = "watched"
 	streamVarWithExits                = "with_exits"
 	streamVarWithStacks               = "with_stacks"
 	streamVarYoungSince               = "young_since"
@@ -312,6 +315,7 @@ type streamMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamVariableSpecs struct {
 	Adopting                 *ebpf.VariableSpec `ebpf:"adopting"`
+	Announcing               *ebpf.VariableSpec `ebpf:"announcing"`
 	ByPath                   *ebpf.VariableSpec `ebpf:"by_path"`
 	CallRoles                *ebpf.VariableSpec `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.VariableSpec `ebpf:"can_copy_files"`
@@ -358,7 +362,9 @@ type streamVariableSpecs struct {
 	ShownSignals             *ebpf.VariableSpec `ebpf:"shown_signals"`
 	SlowerThanNs             *ebpf.VariableSpec `ebpf:"slower_than_ns"`
 	TargetCgroup             *ebpf.VariableSpec `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.VariableSpec `ebpf:"target_host"`
 	TargetPid                *ebpf.VariableSpec `ebpf:"target_pid"`
+	Watched                  *ebpf.VariableSpec `ebpf:"watched"`
 	WithExits                *ebpf.VariableSpec `ebpf:"with_exits"`
 	WithStacks               *ebpf.VariableSpec `ebpf:"with_stacks"`
 	YoungSince               *ebpf.VariableSpec `ebpf:"young_since"`
@@ -410,6 +416,7 @@ func (m *streamMaps) Close() error {
 // It can be passed to loadStreamObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamVariables struct {
 	Adopting                 *ebpf.Variable `ebpf:"adopting"`
+	Announcing               *ebpf.Variable `ebpf:"announcing"`
 	ByPath                   *ebpf.Variable `ebpf:"by_path"`
 	CallRoles                *ebpf.Variable `ebpf:"call_roles"`
 	CanCopyFiles             *ebpf.Variable `ebpf:"can_copy_files"`
@@ -456,7 +463,9 @@ type streamVariables struct {
 	ShownSignals             *ebpf.Variable `ebpf:"shown_signals"`
 	SlowerThanNs             *ebpf.Variable `ebpf:"slower_than_ns"`
 	TargetCgroup             *ebpf.Variable `ebpf:"target_cgroup"`
+	TargetHost               *ebpf.Variable `ebpf:"target_host"`
 	TargetPid                *ebpf.Variable `ebpf:"target_pid"`
+	Watched                  *ebpf.Variable `ebpf:"watched"`
 	WithExits                *ebpf.Variable `ebpf:"with_exits"`
 	WithStacks               *ebpf.Variable `ebpf:"with_stacks"`
 	YoungSince               *ebpf.Variable `ebpf:"young_since"`
