@@ -137,7 +137,7 @@ func TestOneSampleUnderManyConditions(t *testing.T) {
 				}
 			})
 			s.space.Unwind(sample)
-			_, _ = s.runtime().(managed.WaitReader).Waits() // either outcome will do
+			_, _ = hotspot.ReadWaits(s.runtime()) // either outcome will do
 		}
 
 		reads := 0

@@ -23,3 +23,8 @@ func VersionAddress(runtime managed.Runtime) uint64 {
 	j := runtime.(*jvm)
 	return readTables(&j.mem, j.exported).values["Abstract_VM_Version::_vm_major_version"]
 }
+
+// ReadWaits is Waits without its further tries.
+func ReadWaits(runtime managed.Runtime) ([]managed.ThreadWait, error) {
+	return runtime.(*jvm).readWaits()
+}

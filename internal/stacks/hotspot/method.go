@@ -16,6 +16,8 @@ const (
 	noBytecode = -2
 	// arrayData is where the elements of a metaspace array of pointers begin, after its length.
 	arrayData = 8
+	// sourceTries is enough to outlast a collection, at one try a codeTerm.
+	sourceTries = 10
 
 	// maxMethodBytes bounds the methodCache, which starts again when it is full.
 	maxMethodBytes = 12 << 20
@@ -50,6 +52,8 @@ type class struct {
 	source
 	// unloadable says that its loader is not one of those that live as long as the JVM.
 	unloadable bool
+	// tries is how many more times its source is sought. A collection can hide it for a moment.
+	tries      int
 	prefetched bool
 }
 
@@ -65,6 +69,7 @@ type method struct {
 	native         bool
 	lines          block
 	frames         map[int]managed.FrameID // by bytecode index
+	source         source                  // its class's, as the frames have it
 	// vouched says that a frame has been seen to belong to this very class.
 	vouched bool
 }
@@ -85,7 +90,7 @@ func (c *methodCache) shared(addr uint64) bool { return c.sharedLow <= addr && a
 // methodAt returns the method at an address, or nil.
 func (j *jvm) methodAt(addr uint64) *method {
 	old := j.methods.methods[addr]
-	if old != nil && (j.methods.shared(addr) || j.inTerm(&old.lease, classTerm)) {
+	if old != nil && j.keeps(old, addr) {
 		return old
 	}
 	m := j.readMethod(addr)
@@ -97,6 +102,9 @@ func (j *jvm) methodAt(addr uint64) *method {
 	case old == nil:
 	case old.class == m.class && old.name == m.name && old.code == m.code && old.codeSize == m.codeSize && bytes.Equal(old.lines, m.lines):
 		j.renew(&old.lease)
+		if old.source != m.source {
+			old.source, old.frames = m.source, nil
+		}
 		return old
 	default:
 		j.replace(&m.lease, &old.lease)
@@ -106,6 +114,14 @@ func (j *jvm) methodAt(addr uint64) *method {
 	j.methods.methods[addr] = m
 	j.prefetch(m.class)
 	return m
+}
+
+// keeps reports whether a method need not be read again yet.
+func (j *jvm) keeps(m *method, addr uint64) bool {
+	if m.class.tries > 0 || m.source != m.class.source {
+		return j.inTerm(&m.lease, codeTerm)
+	}
+	return j.methods.shared(addr) || j.inTerm(&m.lease, classTerm)
 }
 
 // prefetch reads the other methods of one of the user's classes, since the process may have ended
@@ -134,7 +150,7 @@ func (j *jvm) readMethod(addr uint64) *method {
 		return nil
 	}
 	m := &method{
-		class: c, name: j.poolSymbol(c.pool, c.poolLength, constant.u16(j.constMethod.name)),
+		class: c, source: c.source, name: j.poolSymbol(c.pool, c.poolLength, constant.u16(j.constMethod.name)),
 		code: at + j.constMethod.size, codeSize: constant.u16(j.constMethod.codeSize),
 		native: head.u16(j.method.access)&accessNative != 0,
 	}
@@ -163,11 +179,11 @@ func (c *class) has(method uint64) bool {
 func (j *jvm) classAt(pool uint64) *class {
 	old := j.methods.classes[pool]
 	// A method's lease begins when it is read, so its class must be known as of then.
-	if old != nil && (j.methods.shared(pool) || j.inTerm(&old.lease, collectionsTerm)) {
+	if old != nil && (j.methods.shared(pool) && old.tries == 0 || j.inTerm(&old.lease, collectionsTerm)) {
 		return old
 	}
 	head := j.mem.read(pool, j.pool.size)
-	c := &class{pool: pool, klass: head.u64(j.pool.holder), poolLength: head.u32(j.pool.length)}
+	c := &class{tries: sourceTries, pool: pool, klass: head.u64(j.pool.holder), poolLength: head.u32(j.pool.length)}
 	klass := j.mem.read(c.klass, j.klass.size)
 	if c.name = j.symbolAt(klass.u64(j.klass.name)); c.name == "" {
 		return nil
@@ -189,6 +205,11 @@ func (j *jvm) classAt(pool uint64) *class {
 	c.mirror = klass.u64(j.klass.mirror)
 	if old != nil && old.klass == c.klass && old.name == c.name && old.file == c.file && old.mirror == c.mirror && bytes.Equal(old.methods, c.methods) {
 		j.renew(&old.lease)
+		if again := *old; old.tries > 0 {
+			if j.findSource(&again, klass); !j.mem.gone {
+				*old = again
+			}
+		}
 		return old
 	}
 	if j.findSource(c, klass); j.mem.gone {
@@ -249,7 +270,7 @@ func (j *jvm) frameOf(m *method, bci int, inlined bool) managed.FrameID {
 		return id
 	}
 	c := m.class
-	f := profile.Frame{Function: javaName(c.name) + "." + m.name, Module: c.module, Library: c.library, Origin: c.origin, Inlined: inlined}
+	f := profile.Frame{Function: javaName(c.name) + "." + m.name, Module: m.source.module, Library: m.source.library, Origin: m.source.origin, Inlined: inlined}
 	if c.file != "" {
 		f.File = path.Join(path.Dir(c.name), c.file)
 	}

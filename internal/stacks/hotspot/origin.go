@@ -32,7 +32,8 @@ const (
 // findSource fills in where a class came from.
 func (j *jvm) findSource(c *class, klass block) {
 	data := klass.u64(j.klass.loaderData)
-	c.source = source{origin: profile.OriginRuntime, module: plainModule}
+	left := c.tries - 1
+	c.source, c.tries = source{origin: profile.OriginRuntime, module: plainModule}, 0
 	c.unloadable = j.mem.read(data+j.loaderData.hidden, 1).u8(0) != 0
 	handle := j.mem.u64(data + j.loaderData.loader)
 	if handle == 0 || c.hidden() && c.unloadable { // the boot loader's, or never shown
@@ -47,7 +48,10 @@ func (j *jvm) findSource(c *class, klass block) {
 	}
 	c.unloadable = c.unloadable || loader != "jdk/internal/loader/ClassLoaders$AppClassLoader"
 	j.findMainClass()
-	c.source = j.main.judge(c.name, j.locationOf(j.resolve(c.mirror)))
+	location := j.locationOf(j.resolve(c.mirror))
+	if c.source = j.main.judge(c.name, location); loader == "" || location == "" || j.main.name == "" {
+		c.tries = left
+	}
 }
 
 // locationOf returns the URL of the code source of a java.lang.Class, or "".

@@ -18,6 +18,8 @@ type site struct {
 	// frames are innermost first. hint is not empty if some may be missing.
 	frames []managed.FrameID
 	hint   string
+	// provisional says that another try may name the frames better.
+	provisional bool
 	// stage is that of an exact site's frame.
 	stage stage
 	// exit is how an epilogue reaches the caller.
@@ -56,8 +58,7 @@ func (j *jvm) siteAt(pc uint64, exact bool) *site {
 	if old != nil && (old.blob.frameSize != b.frameSize || !slices.Equal(old.frames, s.frames)) {
 		j.replace(&s.lease, &old.blob.lease)
 	}
-	// A site whose names could not be read gets another try.
-	if s.hint == "" || s.hint == hintInlined {
+	if !s.provisional {
 		j.code.charge(entryBytes + 4*len(s.frames))
 		j.code.sites[key] = s
 	}
@@ -133,16 +134,17 @@ func (j *jvm) findStage(s *site, pc uint64) {
 // name fills in the frames of a site, given its places in methods.
 func (j *jvm) name(s *site, places []place) {
 	if len(places) == 0 || places[len(places)-1].method != s.blob.identity.method {
-		s.frames, s.hint = []managed.FrameID{j.unnamed}, j.whyUnread(hintChanged)
+		s.frames, s.hint, s.provisional = []managed.FrameID{j.unnamed}, j.whyUnread(hintChanged), true
 		return
 	}
 	// The outermost frame that is shown stands for the real one.
 	for _, p := range slices.Backward(places) {
 		switch m := j.methodAt(p.method); {
 		case m == nil || p.bci >= int(m.codeSize) && !m.native:
-			s.frames, s.hint = append(s.frames, j.unnamed), j.whyUnread(hintChanged)
+			s.frames, s.hint, s.provisional = append(s.frames, j.unnamed), j.whyUnread(hintChanged), true
 		case !m.class.hidden():
 			s.frames = append(s.frames, j.frameOf(m, p.bci, len(s.frames) > 0))
+			s.provisional = s.provisional || m.class.tries > 0 || m.source != m.class.source
 		}
 	}
 	slices.Reverse(s.frames)

@@ -26,7 +26,11 @@ type stepper struct {
 
 func (p *target) seize() *stepper {
 	runtime.LockOSThread()
-	s := &stepper{target: p, tid: p.waits()["main"].TID}
+	s := &stepper{target: p}
+	testenv.Eventually(p, "the main thread is known", func() bool {
+		s.tid = p.waits()["main"].TID
+		return s.tid != 0
+	})
 	var err error
 	s.memory, err = os.Open(fmt.Sprintf("/proc/%d/mem", p.pid))
 	must(p, err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
@@ -24,6 +25,19 @@ var _ managed.WaitReader = (*jvm)(nil)
 
 // Waits implements managed.WaitReader.
 func (j *jvm) Waits() ([]managed.ThreadWait, error) {
+	// A collection hides the objects that it is moving, which shows in the names.
+	const tries, pause = 5, 10 * time.Millisecond
+	for try := 1; ; try++ {
+		waits, err := j.readWaits()
+		nameless := slices.ContainsFunc(waits, func(w managed.ThreadWait) bool { return w.Name == "" })
+		if collected := j.mem.u32(j.collectionsCounterAt) != j.epoch; err != nil || try == tries || !nameless && !collected {
+			return waits, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (j *jvm) readWaits() ([]managed.ThreadWait, error) {
 	j.begun = false
 	var threads []javaThread
 	if j.prepare() {

@@ -24,12 +24,13 @@ func (p *target) waits() map[string]managed.ThreadWait {
 
 // heapOptions each change how objects or locks are stored.
 func heapOptions(java testenv.Installation) [][]string {
-	options := [][]string{{"-XX:+UseG1GC"}, {"-XX:+UseZGC"}}
+	options := [][]string{{"-XX:+UseG1GC"}}
 	if !testenv.AllRuntimes() {
 		return options
 	}
 	options = append(options, []string{"-XX:+UseSerialGC", "-Xshare:off", "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"},
-		[]string{"-XX:+UseParallelGC", "-Xmx30g"}, []string{"-XX:+UseShenandoahGC"}, []string{"-Xcomp", "-XX:TieredStopAtLevel=1"})
+		[]string{"-XX:+UseParallelGC", "-Xmx30g"}, []string{"-XX:+UseShenandoahGC"}, []string{"-XX:+UseZGC"},
+		[]string{"-Xcomp", "-XX:TieredStopAtLevel=1"})
 	switch java.Version {
 	case "21":
 		options = append(options, []string{"-XX:+UseZGC", "-XX:+ZGenerational"}, []string{"-XX:+UnlockExperimentalVMOptions", "-XX:LockingMode=2"})

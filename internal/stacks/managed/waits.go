@@ -4,7 +4,7 @@ package managed
 type WaitReader interface {
 	// Waits lists the runtime's threads as they are now. It does not stop the process, so the list
 	// is no snapshot: believe a cycle only if its threads have not run between two calls.
-	// It must not be called during a walk.
+	// It may pause briefly for a collection to end, and must not be called during a walk.
 	Waits() ([]ThreadWait, error)
 }
 
