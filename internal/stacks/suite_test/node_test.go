@@ -92,7 +92,7 @@ func TestNodeNamesNothingWronglyWhileItsCollectorMoves(t *testing.T) {
 				case f.Origin != profile.OriginOwn || f.File == "", placeOf(f.File, f.Line) == place(r, script, "caller"):
 				case f.Function == fmt.Sprint("f", n) && f.File == fmt.Sprintf("/made/%d.js", n):
 					named[f.Function] = true
-				case f.Line != 0 || site.Hint == "" || f.Function == "decoy":
+				case f.Line != 0 || f.Function == "decoy":
 					r.Errorf("a write has the frame %+v", f)
 				}
 			}

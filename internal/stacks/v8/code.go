@@ -52,13 +52,11 @@ func (r *runtime) codeAt(addr uint64, closure ref) *code {
 		}
 		return cmp.Compare(c.start, addr)
 	})
+	var old *code
 	if found {
-		c, failures := r.code[i], r.failures
-		if r.current(&c.sighting, c.object, closure, func() bool { return r.sameCode(c) }) {
-			return c
-		}
-		if r.failures == failures {
-			r.code = slices.Delete(r.code, i, i+1)
+		old = r.code[i]
+		if r.current(&old.sighting, ref(addr&^(wordSize-1)+objectTag), closure, func() bool { return r.sameCode(old) }) {
+			return old
 		}
 	}
 	m, recently := r.missed(addr, 0, 0)
@@ -66,7 +64,9 @@ func (r *runtime) codeAt(addr uint64, closure ref) *code {
 		return nil
 	}
 	c := r.findCode(addr)
-	if c == nil || !r.describe(c) {
+	// Where code has only just made way for other code, a frame may be in either.
+	contested := c != nil && old != nil && !r.still && r.now.Sub(old.checked) < lastWordFor && (c.start != old.start || c.size != old.size)
+	if c == nil || contested || !r.describe(c) {
 		*m = miss{pc: addr, at: r.now}
 		return nil
 	}
@@ -140,7 +140,8 @@ func (r *runtime) describe(c *code) bool {
 		}
 	}
 	r.bytes += c.positions.size() + len(c.translations) + 2*wordSize*(len(c.literals)+len(c.inlinings)+2*len(c.safepoints))
-	return r.failures == failures
+	r.lookAgain()
+	return r.sameCode(c) && r.failures == failures
 }
 
 const maxInlined = 1024
@@ -184,12 +185,16 @@ func (c *code) literal(index int) *function {
 // runs reports whether a frame shows itself to be one of the code's function.
 func (r *runtime) runs(c *code, f frame) bool {
 	switch {
+	case c.closure == 0 && !r.undisturbed(c, f):
+		return false
 	case c.tier == baseline:
 		running := r.running(f)
 		if c.function == nil && running != nil && r.bytecodeIn(c.data) == running.bytecode {
 			failures := r.failures
 			bytecode := r.copyOf(running.bytecode.addr()+r.bytecodeData, r.length(running.bytecode))
-			if c.positions = decodeBaseline(r.byteArray(c.table), bytecode, r.bytecodeSizes, running.positions); r.failures == failures {
+			c.positions = decodeBaseline(r.byteArray(c.table), bytecode, r.bytecodeSizes, running.positions)
+			r.lookAgain()
+			if r.sameCode(c) && r.unchanged(running) && r.failures == failures {
 				c.function = running
 			}
 			r.bytes += c.positions.size()
@@ -204,6 +209,18 @@ func (r *runtime) runs(c *code, f frame) bool {
 	return true
 }
 
+// undisturbed reports whether the collector has left a frame's objects where they were. If not, it
+// may have shifted the code too. Frames come in order, so after one that passes, none needs to.
+func (r *runtime) undisturbed(c *code, f frame) bool {
+	inPlace := func(object ref, field uint64) bool {
+		shared := r.field(object, field)
+		return r.typeOf(object) != noType && r.typeOf(shared) == r.types.shared &&
+			(c.tier != baseline || r.bytecodeIn(r.field(shared, sharedData)) == f.bytecode)
+	}
+	return inPlace(f.closure, r.closureShared) ||
+		c.tier == baseline && (inPlace(f.feedback, feedbackShared) || inPlace(f.offset, feedbackShared))
+}
+
 // framesAt returns the frames at an instruction or a return address, innermost first, or nil.
 func (r *runtime) framesAt(c *code, pc uint64, exact bool) []managed.FrameID {
 	offset := int32(pc - c.start)
@@ -214,6 +231,8 @@ func (r *runtime) framesAt(c *code, pc uint64, exact bool) []managed.FrameID {
 	if !ok {
 		i := slices.IndexFunc(c.safepoints, func(s safepoint) bool { return s.returnsTo == offset || s.trampoline == offset })
 		switch {
+		case i < 0 && !r.mayFollowCall(pc):
+			return nil // the frame was in earlier code of the same function
 		case i < 0:
 			frames = r.inlinedFrames(c, offset-1)
 		case c.tier == maglev:
@@ -225,6 +244,22 @@ func (r *runtime) framesAt(c *code, pc uint64, exact bool) []managed.FrameID {
 		r.bytes += entryBytes/4 + 4*len(frames)
 	}
 	return frames
+}
+
+// mayFollowCall reports whether an address can be a return address, or is no longer there to be read.
+func (r *runtime) mayFollowCall(pc uint64) bool {
+	const direct, indirect, callOperation, rm = 0xe8, 0xff, 2 << 3, 7
+	var before [7]byte
+	if !r.read(before[:], pc-uint64(len(before))) || before[len(before)-5] == direct {
+		return true
+	}
+	// The second byte of an indirect call says how long that is.
+	for length, mode := range map[int]byte{2: 0xc0, 3: 0x40, 6: 0x80} {
+		if at := len(before) - length; before[at] == indirect && before[at+1]&^rm == mode|callOperation {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *runtime) inlinedFrames(c *code, offset int32) (frames []managed.FrameID) {

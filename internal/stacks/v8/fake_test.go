@@ -33,6 +33,8 @@ type fakeProcess struct {
 	memory []byte
 	frames []managed.Frame
 	reads  int
+	// released is the start of a block that cannot be read.
+	released uint64
 }
 
 func (p *fakeProcess) PID() int { return 1 }
@@ -45,7 +47,7 @@ func (p *fakeProcess) Intern(f managed.Frame) managed.FrameID {
 // ReadAt takes the memory to fill whole pages.
 func (p *fakeProcess) ReadAt(into []byte, addr int64) (int, error) {
 	p.reads++
-	if addr -= heapStart; addr < 0 || addr+int64(len(into)) > int64(len(p.memory)+4095)&^4095 {
+	if addr -= heapStart; addr < 0 || uint64(addr+heapStart) == p.released || addr+int64(len(into)) > int64(len(p.memory)+4095)&^4095 {
 		return 0, io.ErrUnexpectedEOF
 	}
 	clear(into)
@@ -118,14 +120,14 @@ func (f fakeFunction) interpreted(offset int) fakeFrame {
 
 // optimised returns a frame in which line 3 of the function has called line 2 of another, inlined.
 func (p *fakeProcess) optimised(f, callee fakeFunction) fakeFrame {
-	const size = 32
+	const size, call = 32, 0xe8 << 24
 	l := fakeLayout()
 	inlinings := binary.LittleEndian.AppendUint64(nil, uint64(encodeSource(source{7, notInlined})))
 	data := p.array(0, integer(1), 0, p.array(callee.shared|weakTag), 0, 0, 0, p.object(l.types.sharedWrapper, f.shared),
 		p.sequence(l.types.trustedBytes, string(append(inlinings, make([]byte, 8)...))))
 	table := p.sequence(l.types.trustedBytes, encodePositions(position{0, source{3, 0}}))
 	object := p.object(l.types.code, data, table, 0, 0, 0, integer(int(l.baselineKind+turbofan)), size)
-	stream := p.object(l.types.stream, object, 0, 0, 0, 0, 0, 0, 0, 0)
+	stream := p.object(l.types.stream, object, 0, 0, call, 0, 0, 0, 0, 0)
 	p.set(object, codeStream, stream)
 	p.set(object, codeStart, ref(stream.addr()+32))
 	return fakeFrame{stream.addr() + 40, frame{context: f.closure, closure: f.closure}}

@@ -84,8 +84,11 @@ func (r *runtime) functionAt(shared ref) *function {
 		frames: map[place]managed.FrameID{},
 	}
 	name, ok := r.nameIn(f.scope)
-	f.name, f.positions = cmp.Or(name, anonymous), decodePositions(r.byteArray(r.field(f.bytecode, r.bytecodePositions)))
-	if !ok || f.script == nil || r.failures != failures {
+	table := r.field(f.bytecode, r.bytecodePositions)
+	f.name, f.positions = cmp.Or(name, anonymous), decodePositions(r.byteArray(table))
+	r.lookAgain()
+	if again, _ := r.nameIn(f.scope); !ok || again != name || f.script == nil || !r.unchanged(f) ||
+		r.field(f.bytecode, r.bytecodePositions) != table || r.failures != failures {
 		return nil
 	}
 	r.functions[shared] = f
@@ -99,7 +102,7 @@ func (r *runtime) running(in frame) *function {
 		return nil
 	}
 	f, failures := r.byBytecode[in.bytecode], r.failures
-	if f == nil || !r.current(&f.sighting, f.shared, in.closure, func() bool { return r.unchanged(f) }) {
+	if f == nil || !r.current(&f.sighting, in.bytecode, in.closure, func() bool { return r.unchanged(f) }) {
 		if r.failures == failures {
 			delete(r.byBytecode, in.bytecode)
 		}

@@ -37,7 +37,7 @@ const (
 type heap struct {
 	*layout
 	process managed.Process
-	// failures counts the reads that failed, so that nothing half read is kept.
+	// failures counts the reads that failed or met an object on the move, so that nothing half read is kept.
 	failures         int
 	reads, bytesRead int
 	// Neighbouring fields are read at once, and kept to the end of the walk.
@@ -46,6 +46,10 @@ type heap struct {
 }
 
 func (h *heap) refresh() { h.starts, h.reads, h.bytesRead = [blocks]uint64{}, 0, 0 }
+
+// lookAgain makes the next reads fresh ones. A whole collection can pass between two reads, so a
+// copy is kept only if what led to it is still the same afterwards.
+func (h *heap) lookAgain() { h.starts = [blocks]uint64{} }
 
 func (h *heap) read(into []byte, addr uint64) bool {
 	h.reads++
@@ -84,13 +88,20 @@ func (h *heap) field32(object ref, offset uint64) uint64 {
 func (h *heap) typeOf(object ref) uint64 {
 	shape := h.field(object, 0)
 	if !shape.isObject() {
+		if object.isObject() {
+			h.failures++
+		}
 		return noType
 	}
 	return uint64(uint16(h.field32(shape, mapInstanceType)))
 }
 
 // gone reports whether an object's memory has been given back.
-func (h *heap) gone(object ref) bool { return object.isObject() && h.field(object, 0) == 0 }
+func (h *heap) gone(object ref) bool {
+	failures := h.failures
+	h.field(object, 0)
+	return h.failures != failures
+}
 
 func (h *heap) length(array ref) int { return h.field(array, arrayLength).int() }
 

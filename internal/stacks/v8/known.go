@@ -47,7 +47,8 @@ type sighting struct {
 	closure ref
 }
 
-// current reports whether a copy holds for a frame with a closure. unchanged compares it with the object.
+// current reports whether a copy holds for a frame, which points at an object and has a closure.
+// Nothing else can be where that object was if its memory is gone. unchanged compares the copy with the heap.
 func (r *runtime) current(s *sighting, object, closure ref, unchanged func() bool) bool {
 	age := r.now.Sub(s.checked)
 	switch {

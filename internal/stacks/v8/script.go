@@ -43,7 +43,8 @@ func (r *runtime) scriptAt(object ref) *script {
 		return s
 	}
 	failures := r.failures
-	name, ok := r.text(r.field(object, scriptName))
+	nameString := r.field(object, scriptName)
+	name, ok := r.text(nameString)
 	s := &script{key: key, file: fileOf(name), firstLine: r.field(object, scriptLineOffset).int() + 1}
 	// V8 lists the ends of lines only once an error needs them.
 	source := r.field(object, scriptSource)
@@ -51,7 +52,8 @@ func (r *runtime) scriptAt(object ref) *script {
 	if length, isString := r.stringLength(source); isString && r.characters(source, min(length, maxSource), lines.scan) {
 		s.breaks, s.known = lines.breaks, lines.position+1
 	}
-	if !ok || r.failures != failures {
+	r.lookAgain()
+	if !ok || r.failures != failures || r.field(object, scriptName) != nameString || r.field(object, scriptSource) != source {
 		return nil
 	}
 	r.scripts[key] = s

@@ -38,7 +38,8 @@ func Detect(process managed.Process, file managed.File) managed.Runtime {
 type runtime struct {
 	heap
 	known
-	now time.Time // when the walk began
+	now   time.Time // when the walk began
+	still bool      // the heap is as it was at the sample
 	// inner is the kind of frame that the current one has called.
 	inner callee
 }
@@ -49,8 +50,8 @@ func newRuntime(process managed.Process, l *layout) *runtime {
 	return r
 }
 
-func (r *runtime) Begin(managed.Walk) {
-	r.now, r.inner = time.Now(), nativeCallee
+func (r *runtime) Begin(w managed.Walk) {
+	r.now, r.still, r.inner = time.Now(), w.Still(), nativeCallee
 	r.refresh()
 	if r.bytes > maxKnownBytes {
 		r.forget()

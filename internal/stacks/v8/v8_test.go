@@ -50,7 +50,7 @@ func TestMemoryThatChanges(t *testing.T) {
 		"nothing": {func(*scene, fakeFunction, fakeFunction) {}, [2]string{"f /f.js:3", "f /f.js:3"}, [2]string{inlined, inlined}},
 		"the closure has been moved": {
 			func(s *scene, f, _ fakeFunction) { s.set(f.closure, 0, 0x5000) },
-			[2]string{"f /f.js:3", "f /f.js:3"}, [2]string{inlined, inlined},
+			[2]string{"f /f.js:3", "f /f.js:3"}, [2]string{hintMoved, inlined},
 		},
 		"another closure has its place": {
 			func(s *scene, f, g fakeFunction) { s.set(f.closure, 32, g.shared) },
@@ -99,6 +99,46 @@ func TestFeedbackLeadsToAFunctionWhoseClosureIsLost(t *testing.T) {
 	in.closure, in.feedback = s.function("g").closure, s.object(otherType, 0, 0, f.shared)
 	if got, want := s.walk(in, false), "f /f.js:2"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNothingIsKeptOfAReadDuringACollection(t *testing.T) {
+	s := newScene()
+	f := s.function("f")
+	for name, object := range map[string]ref{
+		"the positions": s.runtime.field(f.bytecode, s.runtime.bytecodePositions),
+		"the source":    s.runtime.field(s.runtime.field(f.shared, s.runtime.sharedScript), scriptSource),
+	} {
+		s.runtime.forget()
+		shape := s.runtime.field(object, 0)
+		s.set(object, 0, 0x5000) // where it has been moved to
+		during := s.walk(f.interpreted(0), false)
+		s.set(object, 0, shape)
+		if after := s.walk(f.interpreted(0), false); during != hintMoved || after != "f /f.js:2" {
+			t.Errorf("got %q while %s moved, and then %q", during, name, after)
+		}
+	}
+}
+
+func TestAFrameOfEarlierCodeAtTheSameAddressIsNotNamed(t *testing.T) {
+	s := newScene()
+	in := s.optimised(s.function("f"), s.function("g"))
+	if in.pc++; s.walk(in, false) != hintMoved {
+		t.Error("an address that follows no call is named")
+	}
+}
+
+func TestACopyDoesNotOutliveItsFunctionInALiveHeap(t *testing.T) {
+	s := newScene()
+	f := s.function("f")
+	s.memory = append(s.memory, make([]byte, 2*blockSize)...)
+	shared := s.words(0, 0, 0, 0, 0, 0)
+	copy(s.memory[shared.addr()-heapStart:], s.memory[f.shared.addr()-heapStart:][:48])
+	s.set(f.closure, s.runtime.closureShared, shared)
+	before := s.walk(f.interpreted(0), false)
+	s.released = shared.addr() &^ (blockSize - 1) // while other bytecode may lie where this did
+	if after := s.walk(f.interpreted(0), false); before != "f /f.js:2" || after != hintMoved {
+		t.Errorf("got %q, and then %q", before, after)
 	}
 }
 
