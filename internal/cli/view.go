@@ -18,12 +18,13 @@ import (
 type viewFlags struct {
 	format, thread, kind string
 	top, per             positive
-	stacks               bool
+	all, stacks          bool
 }
 
 func (v *viewFlags) add(cmd *cobra.Command) {
 	formatFlag(cmd, &v.format, "html", "pprof", "folded")
 	flags := cmd.Flags()
+	flags.BoolVar(&v.all, "all", false, "show every section of the text report (default: those that hold much of the time)")
 	flags.Var(&v.top, "top", "show up to N rows in each list (default: what fits one screen)")
 	flags.StringVar(&v.thread, "thread", "", "show only the threads whose name matches `GLOB`")
 	flags.BoolVar(&v.stacks, "stacks", false, "show the commonest stack beneath each line")
@@ -51,7 +52,7 @@ func (v *viewFlags) write(w io.Writer, p *profile.Profile) error {
 	if err != nil {
 		return err
 	}
-	options := render.Options{Top: int(v.top), Stacks: v.stacks, Per: int64(v.per), Colour: useColour(w)}
+	options := render.Options{Top: int(v.top), All: v.all, Stacks: v.stacks, Per: int64(v.per), Colour: useColour(w)}
 	switch v.format {
 	case "json":
 		return render.JSON(w, p, options)

@@ -22,10 +22,14 @@ type Finding struct {
 	// SavingNS is the CPU time that the fix is estimated to save over the whole recording.
 	// It is 0 for a rule that gives no figure.
 	SavingNS int64 `json:"saving_ns"`
+	// WaitNS is the waiting that the fix is estimated to remove, summed over the threads.
+	WaitNS int64 `json:"wait_ns"`
 	// Function, File and Line are empty when no line is to blame.
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
+	// Through names the library that the line called, if the crossing was made in one.
+	Through string `json:"through,omitempty"`
 }
 
 // rules has the causes before their symptoms: a new process opens files and faults, a new

@@ -36,12 +36,7 @@ type analysis struct {
 }
 
 func newAnalysis(p *profile.Profile) *analysis {
-	a := &analysis{Profile: p, findings: []Finding{}}
-	for i := range p.Sites {
-		if p.Sites[i].Count > 0 {
-			a.all = append(a.all, &p.Sites[i])
-		}
-	}
+	a := &analysis{Profile: p, findings: []Finding{}, all: sitesOf(p)}
 	a.open = a.all
 	a.cpuNS = toll.Of(&p.Totals, p.Prices).NS()
 	if t := p.Totals.Time; t != nil {

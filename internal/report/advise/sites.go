@@ -12,6 +12,15 @@ import (
 // sites is a selection from a profile. Sums over it are floats, because rules scale them.
 type sites []*profile.Site
 
+func sitesOf(p *profile.Profile) (all sites) {
+	for i := range p.Sites {
+		if p.Sites[i].Count > 0 {
+			all = append(all, &p.Sites[i])
+		}
+	}
+	return all
+}
+
 func (all sites) where(keep func(*profile.Site) bool) (kept sites) {
 	for _, s := range all {
 		if keep(s) {
@@ -65,36 +74,64 @@ func (all sites) waitNS() float64 {
 	return all.sum(func(s *profile.Site) int64 { return profile.Value(s.WaitNS) })
 }
 
+// heldUp selects the calls and faults that waited for something which they were owed, and with
+// reasons only those. Switches are left out, because they repeat those waits.
+func (all sites) heldUp(reasons ...string) sites {
+	return all.where(func(s *profile.Site) bool {
+		return s.HeldNS > 0 && s.Kind != profile.KindSwitch && !s.Background && (reasons == nil || slices.Contains(reasons, s.Reason))
+	})
+}
+
+func (all sites) heldNS() float64 { return all.sum(func(s *profile.Site) int64 { return s.HeldNS }) }
+
+// longestHeld needs at least one site.
+func (all sites) longestHeld() *profile.Site {
+	return slices.MaxFunc(all, func(x, y *profile.Site) int { return cmp.Compare(x.HeldNS, y.HeldNS) })
+}
+
+// groups are sites that were split by some key.
+type groups []sites
+
+// mostHeld needs at least one group.
+func (all groups) mostHeld() sites {
+	return slices.MaxFunc(all, func(x, y sites) int { return cmp.Compare(x.heldNS(), y.heldNS()) })
+}
+
 func (all sites) showing(trait profile.Trait) float64 {
 	return all.sum(func(s *profile.Site) int64 { return s.Traits[trait] })
 }
 
 // groupBy splits sites by a key, and returns the groups and their members with the busiest first.
-func (all sites) groupBy(key func(*profile.Site) string) []sites {
+func (all sites) groupBy(key func(*profile.Site) string) groups {
 	type group struct {
 		sites
 		total int64
 	}
-	var groups []*group
+	var list []*group
 	byKey := map[string]*group{}
 	for _, s := range slices.SortedStableFunc(slices.Values(all), func(a, b *profile.Site) int { return cmp.Compare(b.Count, a.Count) }) {
 		k := key(s)
 		if byKey[k] == nil {
 			byKey[k] = &group{}
-			groups = append(groups, byKey[k])
+			list = append(list, byKey[k])
 		}
 		byKey[k].sites = append(byKey[k].sites, s)
 		byKey[k].total += s.Count
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.total, a.total) })
-	split := make([]sites, len(groups))
-	for i, g := range groups {
+	slices.SortStableFunc(list, func(a, b *group) int { return cmp.Compare(b.total, a.total) })
+	split := make(groups, len(list))
+	for i, g := range list {
 		split[i] = g.sites
 	}
 	return split
 }
 
-func (all sites) byLine() []sites { return all.groupBy(lineOf) }
+func (all sites) byLine() groups { return all.groupBy(lineOf) }
+
+// byCall also keeps apart the different crossings of one line.
+func (all sites) byCall() groups {
+	return all.groupBy(func(s *profile.Site) string { return s.Name + "\x00" + lineOf(s) })
+}
 
 func lineOf(s *profile.Site) string { return fmt.Sprint(s.Function, "\x00", s.File, "\x00", s.Line) }
 

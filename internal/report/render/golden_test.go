@@ -3,6 +3,7 @@ package render
 import (
 	"flag"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,13 +33,15 @@ func load(t *testing.T, path string) *profile.Profile {
 	return p
 }
 
-// golden compares a report up to its findings, whose wording belongs to another package.
+var findingsSection = regexp.MustCompile(`\nFindings.*\n(.+\n)*`)
+
+// golden compares a report without its findings, whose wording belongs to another package.
 func golden(t *testing.T, name, report string) {
 	t.Helper()
 	if err := fault(report); err != nil {
 		t.Error(err)
 	}
-	report, _, _ = strings.Cut(report, "\nFindings")
+	report = findingsSection.ReplaceAllString(report, "")
 	path := "testdata/" + name + ".txt"
 	if *update {
 		if err := os.WriteFile(path, []byte(report), 0o644); err != nil {
@@ -56,8 +59,8 @@ func golden(t *testing.T, name, report string) {
 
 func TestGoldenReports(t *testing.T) {
 	golden(t, "logservice", text(t, load(t, logservice), Options{}))
-	golden(t, "logservice-stacks", text(t, load(t, logservice), Options{Top: 1, Stacks: true, Per: 10_000}))
-	golden(t, "redis", text(t, load(t, redis), Options{}))
+	golden(t, "logservice-stacks", text(t, load(t, logservice), Options{All: true, Top: 1, Stacks: true, Per: 10_000}))
+	golden(t, "redis", text(t, load(t, redis), Options{All: true}))
 	golden(t, "tar", text(t, load(t, tar), Options{}))
 }
 

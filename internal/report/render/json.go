@@ -15,6 +15,7 @@ type jsonReport struct {
 	Split     *toll.Split      `json:"time_split"`
 	Processes []toll.Process   `json:"processes"`
 	Per       int64            `json:"per,omitempty"`
+	Verdict   advise.Verdict   `json:"verdict"`
 	Findings  []advise.Finding `json:"findings"`
 }
 
@@ -34,6 +35,7 @@ func JSON(w io.Writer, p *profile.Profile, options Options) error {
 		Split:     toll.SplitOf(&p.Totals, p.Prices),
 		Processes: toll.Processes(p),
 		Per:       options.Per,
+		Verdict:   advise.VerdictOf(p),
 		Findings:  orEmpty(advise.Findings(p)),
 	}
 	if p.Timed() {

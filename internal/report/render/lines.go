@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // A line sums the sites that make one crossing from one line of the user's, whatever called it.
@@ -29,6 +29,10 @@ type line struct {
 	bytes     int64
 	errnos    map[string]int64
 	objects   map[string]int64
+	// heldNS is the part of the waiting that was not idle. reasons splits it, and wakers all the
+	// waiting by what ended it. areas splits the CPU time in the kernel.
+	heldNS                 int64
+	reasons, wakers, areas map[string]int64
 }
 
 // linesOf returns the lines of one kind, costliest first.
@@ -53,10 +57,13 @@ func linesOf(p *profile.Profile, kind profile.Kind) []*line {
 			}
 		}
 		if index[k] == nil {
-			index[k] = &line{commonest: site, names: map[string]int64{}, errnos: map[string]int64{}, objects: map[string]int64{}}
+			index[k] = &line{
+				commonest: site, names: map[string]int64{}, errnos: map[string]int64{}, objects: map[string]int64{},
+				reasons: map[string]int64{}, wakers: map[string]int64{}, areas: map[string]int64{},
+			}
 			lines = append(lines, index[k])
 		}
-		index[k].add(site, p.Prices)
+		index[k].add(p, site)
 	}
 	slices.SortStableFunc(lines, func(a, b *line) int {
 		return cmp.Or(cmp.Compare(b.tollNS, a.tollNS), cmp.Compare(b.count, a.count))
@@ -64,7 +71,7 @@ func linesOf(p *profile.Profile, kind profile.Kind) []*line {
 	return lines
 }
 
-func (l *line) add(site *profile.Site, prices profile.Prices) {
+func (l *line) add(p *profile.Profile, site *profile.Site) {
 	if site.Count > l.commonest.Count {
 		l.commonest = site
 	}
@@ -72,7 +79,7 @@ func (l *line) add(site *profile.Site, prices profile.Prices) {
 	l.names[site.Name] += site.Count
 	l.count += site.Count
 	l.estimated = l.estimated || site.Estimated
-	l.tollNS += toll.Site(site, prices)
+	l.tollNS += toll.Site(site, p.Prices)
 	l.bytes += site.Bytes
 	if site.WaitNS != nil {
 		l.waitNS = new(profile.Value(l.waitNS) + *site.WaitNS)
@@ -81,28 +88,32 @@ func (l *line) add(site *profile.Site, prices profile.Prices) {
 		l.errnos[name] += n
 	}
 	for _, object := range site.Objects {
-		l.objects[objectName(object)] += object.Count
+		if name := advise.ObjectName(p, object); name != "" {
+			l.objects[name] += object.Count
+		}
+	}
+	for _, area := range site.Inside {
+		l.areas[area.Area] += area.NS
+	}
+	if site.HeldNS > 0 {
+		l.heldNS += site.HeldNS
+		l.reasons[site.Reason] += site.HeldNS
+		for i := range site.WokenBy {
+			l.wakers[advise.WakerName(&site.WokenBy[i])] += site.WokenBy[i].WaitNS
+		}
 	}
 }
 
-func objectName(object profile.Object) string {
-	plural := cmp.Or(objectPlurals[object.Kind], object.Kind+" sockets")
-	switch {
-	case object.Name == profile.Other:
-		return many + plural
-	case strings.HasSuffix(object.Name, profile.Other):
-		return many + plural + ", " + strings.TrimSuffix(object.Name, profile.Other) + "*"
-	case strings.HasPrefix(object.Name, object.Kind+":"), object.Kind == "file", object.Kind == profile.ObjectPath:
-		return object.Name
+// area names the part of the kernel in which the line spends most.
+func (l *line) area() string {
+	if sum(l.areas) <= 0 {
+		return ""
 	}
-	return listed(" ", object.Kind, object.Name)
-}
-
-const many = "many "
-
-var objectPlurals = map[string]string{
-	"file": "files", "pipe": "pipes", "socket": "sockets", "other": "descriptors",
-	profile.ObjectPath: "paths", profile.ObjectFutex: "futexes", profile.ObjectPeer: "peers",
+	largest := byCount(l.areas)[0]
+	if largest == profile.AreaOther {
+		return ""
+	}
+	return about(true, units.Percent(float64(l.areas[largest])/float64(sum(l.areas)))) + " in " + largest + " code"
 }
 
 func (l *line) name() string {
@@ -127,7 +138,7 @@ func (l *line) detail() string {
 		commonest := byCount(l.errnos)[0]
 		failures = about(l.estimated, units.Percent(float64(l.errnos[commonest])/float64(l.count))) + " " + commonest
 	}
-	return listed(", ", l.commonest.Cause, size, failures, l.actsOn())
+	return listed("; ", listed(", ", l.commonest.Cause, size, failures, l.actsOn()), l.area())
 }
 
 func (l *line) actsOn() string {
@@ -135,7 +146,7 @@ func (l *line) actsOn() string {
 	if len(objects) == 0 {
 		return ""
 	}
-	if len(objects) == 1 || strings.HasPrefix(objects[0], many) {
+	if len(objects) == 1 || strings.HasPrefix(objects[0], "many ") {
 		return "on " + objects[0]
 	}
 	share := min(1, float64(l.objects[objects[0]])/float64(l.count))
@@ -160,21 +171,11 @@ func (l *line) stack() []string {
 		share := units.Percent(float64(site.Count) / float64(l.count))
 		out = append(out, fmt.Sprintf("the commonest of %s, with %s:", units.Plural(l.stacks, "stack"), about(l.estimated, share)))
 	}
-	own := slices.IndexFunc(site.Stack, func(f profile.Frame) bool { return f.Function == site.Function && f.Line == site.Line })
-	for i, frame := range site.Stack {
-		mark, inlined := "  ", ""
-		if i == own && !site.Background {
-			mark = "> "
-		}
-		if frame.Inlined {
-			inlined = "(inlined)"
-		}
-		where := position(frame.File, frame.Line)
-		if where == "" && frame.Module != "" && isNamed(frame.Function) {
-			where = path.Base(frame.Module)
-		}
-		out = append(out, mark+listed(gap, shortFunction(frame.Function), where, inlined))
+	at := site.Place()
+	if site.Background {
+		at.Function = "" // no frame is the user's
 	}
+	out = append(out, stackLines(at)...)
 	if site.Truncated {
 		out = append(out, "  (outer frames are missing)")
 	}

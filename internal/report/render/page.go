@@ -40,6 +40,8 @@ func (p *page) line(look style, text string) {
 	p.text.WriteString(text + "\n")
 }
 
+func (p *page) height() int { return strings.Count(p.text.String(), "\n") }
+
 func (p *page) blank() { p.text.WriteByte('\n') }
 
 // paragraph wraps text, and lines it up after label.

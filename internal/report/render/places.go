@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 const calledBy = " < "
@@ -96,10 +97,4 @@ func position(file string, line int) string {
 }
 
 // shortFunction drops the directories from a Go function's import path.
-func shortFunction(function string) string {
-	end := strings.IndexAny(function, "([< :")
-	if end < 0 {
-		end = len(function)
-	}
-	return function[strings.LastIndexByte(function[:end], '/')+1:]
-}
+func shortFunction(function string) string { return advise.ShortFunction(function) }

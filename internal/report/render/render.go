@@ -10,6 +10,8 @@ import "cmp"
 type Options struct {
 	// Top is how many rows each list has at most.
 	Top int
+	// All shows every section of the text report, and not only those that hold much of the time.
+	All bool
 	// Stacks shows the commonest stack beneath each line.
 	Stacks bool
 	// Per is the number of requests that the run served; figures are then given for one.
@@ -17,13 +19,16 @@ type Options struct {
 	Colour bool
 }
 
-// How many rows fit one screen.
+// How many rows each list has with All.
 const (
 	usualCalls    = 5
 	usualNotes    = 2
 	usualLines    = 5
 	usualThreads  = 3
-	usualFindings = 3
+	usualFindings = 5
+	usualWaits    = 5
+	usualStalls   = 5
+	usualGroups   = 5
 	usualOthers   = 1
 )
 

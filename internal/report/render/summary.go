@@ -6,6 +6,7 @@ import (
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // A statement is one labelled sentence of the summary.
@@ -51,17 +52,21 @@ func (s scale) summary() []statement {
 		say("Warning", warning, true)
 	}
 	say("Time", s.timeSplit(), false)
+	say("Idle", s.idle(), false)
 	say("Toll", s.wholeToll(), false)
 	say("Prices", listed("; ", prices(s.p.Prices), s.observer()), false)
 	if throttled := profile.Value(s.p.ThrottledNS); throttled > 0 {
-		say("Quota", "the cgroup's CPU quota held it back for "+units.Duration(throttled), true)
+		quota := "the cgroup's CPU quota"
+		if s.p.QuotaCPUs > 0 {
+			quota = "the cgroup's quota of " + units.Short(s.p.QuotaCPUs) + " CPUs"
+		}
+		say("Quota", quota+" held it back for "+units.Duration(throttled), true)
 	}
 	if s.per > 0 {
 		say("Per", "times are for one of "+units.Plural(s.per, "request")+", but for the longest call", false)
 	}
 	if s.p.Backend == profile.BackendPtrace {
-		say("Unseen", "ptrace counts exactly but slows the program, so there are no times or rates. "+
-			"As root, eBPF adds time in the kernel, waiting, switches and interrupts.", false)
+		say("Unseen", "ptrace counts exactly but slows the program, so there are no times, rates, switches or interrupts.", false)
 	}
 	return all
 }
@@ -71,8 +76,32 @@ func (s scale) timeSplit() string {
 	if split == nil || split.NS() <= 0 {
 		return ""
 	}
-	return fmt.Sprintf("user code %s, kernel %s, waiting %s, runnable %s", about(true, s.time(split.UserNS)),
-		about(true, s.time(split.KernelNS)), s.time(split.WaitingNS), s.time(split.RunnableNS))
+	waiting := "waiting " + s.time(split.WaitingNS)
+	if heldNS, seen := advise.HeldNS(s.p); seen {
+		waiting = "held up " + about(true, s.time(heldNS))
+	}
+	return fmt.Sprintf("user code %s, kernel %s, %s, runnable %s", about(true, s.time(split.UserNS)),
+		about(true, s.time(split.KernelNS)), waiting, s.time(split.RunnableNS))
+}
+
+// idle folds all the waits for new work into one statement.
+func (s scale) idle() string {
+	heldNS, seen := advise.HeldNS(s.p)
+	if !seen || float64(s.p.Totals.Time.BlockedNS) <= heldNS {
+		return ""
+	}
+	byCall := map[string]int64{}
+	for i := range s.p.Sites {
+		if site := &s.p.Sites[i]; site.Kind == profile.KindSyscall && profile.Value(site.WaitNS) > site.HeldNS {
+			byCall[site.Name] += *site.WaitNS - site.HeldNS
+		}
+	}
+	const mostCalls = 3
+	text := about(true, s.time(float64(s.p.Totals.Time.BlockedNS)-heldNS)) + " waiting for new work"
+	if len(byCall) > 0 {
+		text += ", in " + firstOf(byCount(byCall), mostCalls)
+	}
+	return text
 }
 
 func (s scale) observer() string {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -14,30 +13,105 @@ import (
 	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
-// Text writes the report that reads top down: the summary, the calls, the lines, the other
-// kinds, the threads and what to change.
+// screenLines is the length that the default report aims at.
+const screenLines = 32
+
+// Text writes the report. It starts with the verdict and what to change, and by default goes on
+// only with the lists that hold much of the time, cut to fit a screen.
 func Text(w io.Writer, p *profile.Profile, options Options) error {
-	r := textReport{scale{p, options.Per}, &page{colour: options.Colour}, options}
-	r.page.line(bold, headline(p))
-	for _, s := range r.summary() {
-		look := normal
-		if s.IsWarning {
-			look = yellow
+	r := textReport{scale: scale{p, options.Per}, options: options}
+	verdict, findings := advise.VerdictOf(p), advise.Findings(p)
+	const mostRows = 3
+	for r.rows = mostRows; ; r.rows-- {
+		r.page = &page{colour: options.Colour}
+		r.write(verdict, findings)
+		if r.rows == 1 || !r.fits() || r.page.height() <= screenLines {
+			return r.page.writeTo(w)
 		}
-		r.page.paragraph(look, fmt.Sprintf("%s%-8s", gap, s.Label), s.Text)
 	}
-	r.calls()
-	r.lines()
-	r.otherKinds()
-	r.threads()
-	r.findings(advise.Findings(p))
-	return r.page.writeTo(w)
 }
 
 type textReport struct {
 	scale
 	page    *page
 	options Options
+	// rows is the length of each list in a report that has to fit a screen.
+	rows int
+}
+
+// fits reports whether the report has to fit a screen.
+func (r *textReport) fits() bool { return !r.options.All && r.options.Top == 0 }
+
+// most returns how many rows a list may have.
+func (r *textReport) most(usual int) int {
+	if r.fits() {
+		return r.rows
+	}
+	return cmp.Or(r.options.Top, usual)
+}
+
+// matters reports whether a row with so much time is worth its room.
+func (r *textReport) matters(ns float64) bool {
+	const leastShare = 0.05 // of the busy time
+	split := toll.SplitOf(&r.p.Totals, r.p.Prices)
+	if r.options.All || split == nil {
+		return true
+	}
+	heldNS, _ := advise.HeldNS(r.p)
+	return ns >= leastShare*(split.UserNS+split.KernelNS+heldNS)
+}
+
+func (r *textReport) write(verdict advise.Verdict, findings []advise.Finding) {
+	label := func(text string) string { return fmt.Sprintf("%s%-9s", gap, text) }
+	r.page.line(bold, headline(r.p))
+	statements := r.summary()
+	for _, s := range statements {
+		if s.IsWarning {
+			r.page.paragraph(yellow, label(s.Label), s.Text)
+		}
+	}
+	r.page.paragraph(bold, label("Verdict"), verdict.Summary)
+	for _, s := range statements {
+		if !s.IsWarning && (r.options.All || s.Label != "Prices") {
+			r.page.paragraph(normal, label(s.Label), s.Text)
+		}
+	}
+	if r.p.Target.Host {
+		r.processes()
+	}
+	r.findings(findings)
+	r.peers()
+	r.heldUp()
+	r.stalls()
+	r.userCode()
+	r.lines()
+	r.calls()
+	if !r.options.All {
+		r.otherTotals()
+		return
+	}
+	r.otherKinds()
+	r.threads()
+	if !r.p.Target.Host {
+		r.processes()
+	}
+}
+
+// otherTotals gives the other kinds of crossing in one line.
+func (r *textReport) otherTotals() {
+	var totals []string
+	for _, kind := range profile.Kinds[1:] {
+		if n, _ := r.p.Totals.Total(kind); n > 0 {
+			totals = append(totals, units.Plural(n, string(kind)))
+		}
+	}
+	if n, _ := r.ringOps(0); n > 0 {
+		totals = append(totals, units.Plural(n, "io_uring operation"))
+	}
+	if len(totals) > 0 {
+		totals[0] = "Also " + totals[0]
+	}
+	r.page.paragraph(faint, "", listed(". ", listed(", ", totals...), "--all shows the rest."))
 }
 
 func (r *textReport) calls() {
@@ -45,8 +119,8 @@ func (r *textReport) calls() {
 		figures("waiting"), figures("longest"), figures("errors"), words(""))
 	background := backgroundCalls(r.p)
 	all := callsOf(&r.p.Totals, r.p.Prices)
-	shown, _ := first(all, r.options.Top, usualCalls)
-	if r.options.Top == 0 {
+	shown, _ := first(all, 0, r.most(usualCalls))
+	if r.options.Top == 0 && r.p.Stalls == nil { // otherwise, the waits that matter have their own list
 		shown = withLongestWait(shown, all)
 	}
 	for i := range shown {
@@ -75,20 +149,30 @@ func (r *textReport) calls() {
 	}
 }
 
+// placeWidth is the room for a place in a table.
+const placeWidth = 62
+
 func (r *textReport) lines() {
 	perRequest := func(*line) string { return "" }
 	if r.per > 0 {
 		perRequest = func(l *line) string { return about(l.estimated, r.rate(l.count)) }
 	}
-	const placeWidth = 62
 	t := newTable(words("Lines"), words("call"), figures("count"), figures(r.rateTitle()), figures("toll"))
-	shown, _ := first(linesOf(r.p, profile.KindSyscall), r.options.Top, usualLines)
+	all := linesOf(r.p, profile.KindSyscall)
+	if !r.options.All {
+		all = append(all, slices.DeleteFunc(linesOf(r.p, profile.KindFault), func(l *line) bool { return r.p.Totals.Time == nil || !r.matters(l.tollNS) })...)
+		slices.SortStableFunc(all, func(a, b *line) int { return cmp.Compare(b.tollNS, a.tollNS) })
+	}
+	shown, _ := first(all, 0, r.most(usualLines))
+	if r.fits() && len(shown) > 1 {
+		shown = append(shown[:1], slices.DeleteFunc(shown[1:], func(l *line) bool { return !r.matters(l.tollNS) })...)
+	}
 	// The first line should be one that the reader can change.
 	if at := slices.IndexFunc(shown, func(l *line) bool { return l.commonest.Background }); at >= 0 {
 		shown = slices.Concat(shown[:at], shown[at+1:], shown[at:at+1])
 	}
 	for _, l := range shown {
-		t.add(l.placeWithin(placeWidth), l.name(), about(l.estimated, units.Count(l.count)), perRequest(l), r.toll(l.tollNS))
+		t.add(l.placeWithin(placeWidth), crossing(l.commonest.Kind, l.name()), about(l.estimated, units.Count(l.count)), perRequest(l), r.toll(l.tollNS))
 		t.note(l.detail())
 		if r.options.Stacks {
 			t.note(l.stack()...)
@@ -98,7 +182,7 @@ func (r *textReport) lines() {
 	switch {
 	case len(shown) == 0:
 	case shown[0].commonest.Hint != "":
-		r.page.line(faint, gap+shown[0].commonest.Hint)
+		r.page.paragraph(faint, gap, shown[0].commonest.Hint)
 	case lacksDebugInfo(shown[0].commonest):
 		r.page.line(faint, gap+"For line numbers, build with -g or install the program's debug symbols (see --debug-dir).")
 	}
@@ -188,51 +272,4 @@ func threadID(thread *profile.Thread) string {
 		return units.Count(thread.Merged) + " ended"
 	}
 	return strconv.Itoa(thread.TID)
-}
-
-func (r *textReport) findings(all []advise.Finding) {
-	r.page.blank()
-	if len(all) == 0 {
-		r.page.line(bold, "Findings: nothing worth changing")
-		return
-	}
-	r.page.line(bold, "Findings")
-	shown, more := first(all, r.options.Top, usualFindings)
-	for i, finding := range shown {
-		number := fmt.Sprintf("%s%d. ", gap, i+1)
-		indent := fmt.Sprintf("%*s", len(number), "")
-		r.page.paragraph(yellow, number, listed(": ", listed(" at ", finding.Rule, findingPlace(r.p, &finding)), r.saving(&finding)))
-		r.page.paragraph(normal, indent, finding.Summary)
-		r.page.paragraph(normal, indent, "Fix: "+finding.Fix)
-		if finding.Catch != "" {
-			r.page.paragraph(faint, indent, "Catch: "+finding.Catch)
-		}
-	}
-	r.page.more(more)
-}
-
-// findingPlace adds the nearest named caller to a function that has only an offset.
-func findingPlace(p *profile.Profile, f *advise.Finding) string {
-	var commonest *profile.Site
-	for i := range p.Sites {
-		if site := &p.Sites[i]; site.Function == f.Function && (commonest == nil || site.Count > commonest.Count) {
-			commonest = site
-		}
-	}
-	if commonest == nil || f.Function == "" || isNamed(f.Function) {
-		return place(f.Function, f.File, f.Line)
-	}
-	chain, _ := first(chainOf(commonest), 0, 2)
-	return strings.Join(chain, calledBy)
-}
-
-func (s scale) saving(f *advise.Finding) string {
-	ns := float64(f.SavingNS)
-	if ns <= 0 {
-		return ""
-	}
-	if s.per > 0 {
-		return "saves " + s.toll(ns) + " a request"
-	}
-	return "saves " + s.toll(ns)
 }

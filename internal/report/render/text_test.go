@@ -14,23 +14,23 @@ import (
 )
 
 func TestTextReadsTopDown(t *testing.T) {
-	mustHave(t, text(t, sample(), Options{}),
-		"app (pid 10): 2 s, 2 threads",
+	mustHave(t, text(t, sample(), Options{All: true}),
+		"app (pid 10): 2 s, 2 threads", "Verdict", "cannot tell idle from held up",
 		"user code ~60 ms, kernel ~20 ms, waiting 1 s, runnable 5 ms",
-		"~1% of a core, ~25% of CPU used: syscalls ~10 ms, faults ~2 ms, interrupts 8 ms",
-		"write 800 400 ~8.8 ms 0 50 µs", "read 200 100 ~1.2 ms 1 s 100 ms 50 EAGAIN", "all 1,000 500 ~10 ms",
+		"~1% of a core, ~25% of CPU used: syscalls ~10 ms, faults ~2 ms, interrupts 8 ms", "Findings",
 		"emit app.c:12 write ~800 ~8.8 ms ~12 B a call, on /var/log/app.log",
 		"receive app.c:30 read 200 ~1.2 ms 25% EAGAIN",
+		"write 800 400 ~8.8 ms 0 50 µs", "read 200 100 ~1.2 ms 1 s 100 ms 50 EAGAIN", "all 1,000 500 ~10 ms",
 		"100 minor at grow app.c:40", "50 timer (8 ms)", "20 in read (1 s) at receive app.c:30",
 		"1 SIGSEGV (bad access) at crash app.c:50",
-		"writer 10 700", "reader 11 300", "Findings")
+		"writer 10 700", "reader 11 300")
 }
 
 func TestUnseenIsNeverZero(t *testing.T) {
-	report := text(t, traced(), Options{})
-	mustHave(t, report, "at least ~3 ms", "As root", "Syscalls count toll errors", "Interrupts not seen", "Switches not seen")
+	report := text(t, traced(), Options{All: true})
+	mustHave(t, report, "~80% of the syscalls are write at emit app.c:12", "not seen: as root", "at least ~3 ms", "Syscalls count toll errors", "Interrupts not seen", "Switches not seen")
 	for _, claim := range []string{"of a core", "a second", "user code", "longest"} {
-		if before, _, _ := strings.Cut(report, "Findings"); strings.Contains(before, claim) {
+		if strings.Contains(report, claim) {
 			t.Errorf("ptrace cannot know %q:\n%s", claim, report)
 		}
 	}
@@ -43,8 +43,8 @@ func TestCaveatsComeBeforeTheFigures(t *testing.T) {
 }
 
 func TestPerRequest(t *testing.T) {
-	mustHave(t, text(t, sample(), Options{Per: 200}), "user code ~300 µs", "~1% of a core", "a request",
-		"write 800 4 ~44 µs 0 50 µs", "emit app.c:12 write ~800 ~4 ~44 µs", "100 (0.5 a request)")
+	mustHave(t, text(t, sample(), Options{Per: 200, All: true}), "user code ~300 µs", "~1% of a core", "a request",
+		"emit app.c:12 write ~800 ~4 ~44 µs", "write 800 4 ~44 µs 0 50 µs", "100 (0.5 a request)")
 }
 
 func TestStacksAndTop(t *testing.T) {
@@ -72,21 +72,31 @@ func TestACheapCallThatHoldsTheWaitingIsShown(t *testing.T) {
 		p.Totals.Syscalls = append(p.Totals.Syscalls, profile.Syscall{Name: fmt.Sprint("busy", i), Count: 50})
 	}
 	p.Totals.Syscalls = append(p.Totals.Syscalls, profile.Syscall{Name: "fsync", Count: 1, WaitNS: ns(3e9)})
-	mustHave(t, text(t, p, Options{}), "busy2 50 25 ~50 µs fsync 1 0.5 ~1 µs 3 s all 12")
+	mustHave(t, text(t, p, Options{All: true}), "busy2 50 25 ~50 µs fsync 1 0.5 ~1 µs 3 s all 12")
 }
 
-func TestObjects(t *testing.T) {
-	p := sample()
-	p.Sites[0].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 600}, {Kind: "tcp", Name: "a->c", Count: 200}}
-	p.Sites[1].Objects = []profile.Object{{Kind: "tcp", Name: "a->b", Count: 1}, {Kind: "tcp", Name: "a->" + profile.Other, Count: 199}}
-	mustHave(t, text(t, p, Options{}), "on tcp a->b (~75%) and others", "on many tcp sockets, a->*")
+func TestObjectsAreNamedSoThatAPersonKnowsThem(t *testing.T) {
+	for want, objects := range map[string][]profile.Object{
+		"on clients of 10.0.0.1:80": {
+			{Kind: "tcp", Name: "10.0.0.1:80->10.0.0.2:40000", Count: 100}, {Kind: "tcp", Name: "10.0.0.1:80->" + profile.Other, Count: 700}},
+		"on connections to 10.0.0.3:5432 (postgres)": {
+			{Kind: "tcp", Name: "10.0.0.1:40000->10.0.0.3:5432", Count: 100}, {Kind: "tcp", Name: profile.Other + "->10.0.0.3:5432", Count: 700}},
+		"on /a (~75%) and others":     {{Kind: "file", Name: "/a", Count: 600}, {Kind: "file", Name: "/b", Count: 200}},
+		"on many files under /srv/":   {{Kind: "file", Name: "/srv/" + profile.Other, Count: 800}},
+		"on a pipe":                   {{Kind: "pipe", Name: "pipe:[81]", Count: 800}},
+		"~12 B a call receive app.c:": {{Kind: profile.ObjectFutex, Name: "0x59acce04960 in 10", Count: 800}},
+	} {
+		p := sample()
+		p.Sites[0].Objects, p.Peers = objects, []profile.Peer{{Address: "10.0.0.3:5432", Process: "postgres"}}
+		mustHave(t, text(t, p, Options{All: true}), want)
+	}
 }
 
 func TestGoBackgroundIsNotBlamedOnALine(t *testing.T) {
 	p := sample()
 	p.Sites[1].Background, p.Sites[3].Background = true, true
-	report := text(t, p, Options{})
-	mustHave(t, report, "read 200", "Go runtime", "(Go runtime background) read 200")
+	report := text(t, p, Options{All: true})
+	mustHave(t, report, "(Go runtime background) read 200", "read 200", "Go runtime")
 	if strings.Contains(report, "receive") {
 		t.Errorf("a line is blamed:\n%s", report)
 	}
@@ -94,14 +104,14 @@ func TestGoBackgroundIsNotBlamedOnALine(t *testing.T) {
 
 func TestFindings(t *testing.T) {
 	show := func(findings ...advise.Finding) string {
-		r := textReport{scale{sample(), 0}, &page{}, Options{Top: 2}}
+		r := textReport{scale: scale{sample(), 0}, page: &page{}, options: Options{Top: 2}}
 		r.findings(findings)
 		return r.page.text.String()
 	}
-	mustHave(t, show(), "nothing worth changing")
-	priced := advise.Finding{Rule: "reopen", Summary: "often", Fix: "keep it", Catch: "stale", SavingNS: 3e6, Function: "a/b.Load", File: "a/b.go", Line: 7}
+	mustHave(t, show(), "none of the rules fits")
+	priced := advise.Finding{Rule: "reopen", Summary: "often", Fix: "keep it", Catch: "stale", SavingNS: 3e6, WaitNS: 2e9, Through: "yaml", Function: "a/b.Load", File: "a/b.go", Line: 7}
 	mustHave(t, show(priced, advise.Finding{Rule: "cpu-starved", Summary: "late"}, priced),
-		"1. reopen at b.Load b.go:7: saves ~3 ms often Fix: keep it Catch: stale", "2. cpu-starved late", "1 more")
+		"1. reopen at b.Load b.go:7, through yaml: saves ~2 s of waiting and ~3 ms of CPU often Fix: keep it Catch: stale", "2. cpu-starved late", "1 more")
 }
 
 func TestOnlyThreads(t *testing.T) {
@@ -110,7 +120,7 @@ func TestOnlyThreads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mustHave(t, text(t, part, Options{}), `threads "rea*"`, "all 300", "receive app.c:30 read 200", "emit app.c:12 write ~100 ~1.1 ms ~12 B")
+	mustHave(t, text(t, part, Options{All: true}), `threads "rea*"`, "receive app.c:30 read 200", "emit app.c:12 write ~100 ~1.1 ms ~12 B", "all 300")
 	if text(t, whole, Options{}) != text(t, sample(), Options{}) {
 		t.Error("the whole profile was changed")
 	}
@@ -160,7 +170,7 @@ func TestAnyNameStaysTextWithinThePage(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"\x1b[2J", "\n", "\r", "\u202e", "\xff", "漢字", " ", "/", "é", "std::vector<int>::push_back"})
 	rapid.Check(t, func(rt *rapid.T) {
 		p := renamed(strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(rt, "name"), ""))
-		report := text(t, p, Options{Stacks: true}) + diffText(t, sample(), p)
+		report := text(t, p, Options{Stacks: true, All: true}) + diffText(t, sample(), p)
 		if err := fault(report); err != nil {
 			rt.Fatal(err)
 		}

@@ -1,8 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/glob"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -47,7 +51,33 @@ func OnlyThreads(p *profile.Profile, pattern string) (*profile.Profile, error) {
 			part.Sites = append(part.Sites, shareOf(site, matching))
 		}
 	}
+	narrowTime(&part, pattern)
 	return &part, nil
+}
+
+// narrowTime keeps the user code, stalls and peers of some threads. What was not seen stays nil.
+func narrowTime(part *profile.Profile, pattern string) {
+	spots := part.CPU
+	part.CPU = part.CPU[:0:0]
+	for _, spot := range spots {
+		spot.Threads = maps.Clone(spot.Threads)
+		maps.DeleteFunc(spot.Threads, func(name string, _ int64) bool { return !glob.Match(pattern, name) })
+		if spot.NS = sum(spot.Threads); spot.NS > 0 {
+			part.CPU = append(part.CPU, spot)
+		}
+	}
+	slices.SortStableFunc(part.CPU, func(a, b profile.Hotspot) int { return cmp.Compare(b.NS, a.NS) })
+	part.Stalls = slices.DeleteFunc(slices.Clone(part.Stalls), func(s profile.Stall) bool { return !glob.Match(pattern, s.Thread) })
+	part.StallCounts = nil
+	// Exchanges are not counted by thread, so a peer is kept whole if one of these threads talks to it.
+	used := map[string]bool{}
+	for i := range part.Sites {
+		for _, object := range part.Sites[i].Objects {
+			_, remote, _ := strings.Cut(object.Name, "->")
+			used[object.Name], used[remote] = true, true
+		}
+	}
+	part.Peers = slices.DeleteFunc(slices.Clone(part.Peers), func(peer profile.Peer) bool { return !used[peer.Address] })
 }
 
 // shareOf narrows a site to some of its threads. Only the count is kept by thread, so the
@@ -64,7 +94,17 @@ func shareOf(site profile.Site, threads map[string]int64) profile.Site {
 			*ns = new(scaled(**ns))
 		}
 	}
-	site.Bytes = scaled(site.Bytes)
+	site.Bytes, site.HeldNS = scaled(site.Bytes), scaled(site.HeldNS)
+	site.WokenBy, site.Inside, site.KernelStacks = slices.Clone(site.WokenBy), slices.Clone(site.Inside), slices.Clone(site.KernelStacks)
+	for i, waker := range site.WokenBy {
+		site.WokenBy[i].Count, site.WokenBy[i].WaitNS = scaled(waker.Count), scaled(waker.WaitNS)
+	}
+	for i, area := range site.Inside {
+		site.Inside[i].NS = scaled(area.NS)
+	}
+	for i, stack := range site.KernelStacks {
+		site.KernelStacks[i].NS = scaled(stack.NS)
+	}
 	site.Errnos, site.Traits = scaledMap(site.Errnos, scaled), scaledMap(site.Traits, scaled)
 	objects, args := site.Objects, site.Args
 	site.Objects, site.Args = nil, nil

@@ -1,0 +1,243 @@
+package advise
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/toll"
+)
+
+// A Verdict says where most of the busy time goes. Summary stands by itself, and names the place.
+// It quotes paths and symbols, which are untrusted.
+type Verdict struct {
+	Summary string `json:"summary"`
+	profile.Place
+}
+
+const (
+	// mostlyIdleShare is the busy time, as a share of the recording, below which the target is called idle.
+	mostlyIdleShare = 0.1
+	// spreadShare is the share of a kind of time below which no line stands for it.
+	spreadShare = 0.15
+)
+
+// HeldNS returns the part of the threads' waiting in which they were owed something, and false if
+// the recording cannot tell that from idleness.
+func HeldNS(p *profile.Profile) (ns float64, seen bool) {
+	if p.Stalls == nil || p.Totals.Time == nil {
+		return 0, false
+	}
+	if p.Target.Host {
+		return float64(p.Totals.Time.HeldNS), true // most processes have no sites
+	}
+	return min(sitesOf(p).heldUp().heldNS(), float64(p.Totals.Time.BlockedNS)), true
+}
+
+// VerdictOf says where the target's busy time goes, and what the recording could not see.
+func VerdictOf(p *profile.Profile) Verdict {
+	a := newAnalysis(p)
+	v := a.verdict()
+	if v.Stack == nil {
+		v.Stack = []profile.Frame{}
+	}
+	return v
+}
+
+func (a *analysis) verdict() Verdict {
+	split := toll.SplitOf(&a.Totals, a.Prices)
+	switch {
+	case split == nil:
+		return a.countsOnly()
+	case a.Target.Host:
+		return a.busiestProcess()
+	}
+	// A parent that waits for a child of the target adds nothing to the child's own time.
+	held := a.all.heldUp().where(func(s *profile.Site) bool { return s.Reason != profile.ReasonChild || !a.followsChildren() })
+	type part struct {
+		ns      float64
+		explain func() Verdict
+	}
+	parts := []part{
+		{split.UserNS, a.inUserCode},
+		{split.KernelNS, a.inKernel},
+		{min(held.heldNS(), split.WaitingNS), func() Verdict { return a.heldUpAt(held) }},
+		{split.RunnableNS, a.withoutCPU},
+	}
+	var busyNS float64
+	for _, p := range parts {
+		busyNS += p.ns
+	}
+	if busyNS <= 0 {
+		return Verdict{Summary: "No thread ran. " + "`ringtoll why -p PID` says what they wait for."}
+	}
+	largest := slices.MaxFunc(parts, func(x, y part) int { return cmp.Compare(x.ns, y.ns) })
+	v := largest.explain()
+	v.Summary = fmt.Sprintf("~%s of the busy time (%s) %s.", units.Percent(largest.ns/busyNS), units.Duration(busyNS), v.Summary)
+	if share := busyNS / float64(max(a.DurationNS, 1)); share < mostlyIdleShare && a.Stalls != nil {
+		v.Summary = fmt.Sprintf("Busy for %s of the run, and otherwise waiting for work. %s", units.Percent(share), v.Summary)
+	}
+	if a.Stalls == nil {
+		v.Summary += " This profile cannot tell idle from held up, and has no peers or stalls: record it again to see them."
+	} else if len(a.Stalls) > 0 && a.serves() {
+		worst := &a.Stalls[0]
+		v.Summary += fmt.Sprintf(" The worst of %s took %s, %s%s.", units.Plural(stallCount(a.Profile), "stall"), units.Duration(worst.NS),
+			StallCause(worst), after(" at ", Where(worst.Place)))
+	}
+	return v
+}
+
+// serves reports whether the target answers requests, so that someone waits while it stalls.
+func (a *analysis) serves() bool { return profile.Value(a.Totals.Replies) > 0 }
+
+// followsChildren reports whether the target has more than one process.
+func (a *analysis) followsChildren() bool {
+	return slices.ContainsFunc(a.Threads, func(t profile.Thread) bool { return t.PID != a.Threads[0].PID })
+}
+
+// countsOnly is the verdict where there are no times.
+func (a *analysis) countsOnly() Verdict {
+	const unseen = "Where the time goes was not seen: as root, eBPF adds CPU time, waits, peers and stalls."
+	lines := a.all.calls().foreground().byCall()
+	if len(lines) == 0 {
+		return Verdict{Summary: unseen}
+	}
+	top := lines[0]
+	return Verdict{fmt.Sprintf("%s%s of the syscalls are %s%s. %s", top.tilde(), units.Percent(top.count()/a.all.calls().count()),
+		top[0].Name, after(" at ", Where(top[0].Place())), unseen), top[0].Place()}
+}
+
+func (a *analysis) busiestProcess() Verdict {
+	processes := toll.Processes(a.Profile)
+	if len(processes) == 0 {
+		return Verdict{Summary: "No process ran."}
+	}
+	name := func(p *toll.Process) string {
+		if p.PID == 0 {
+			return p.Name + " (many that ended)"
+		}
+		return fmt.Sprintf("%s (pid %d%s)", p.Name, p.PID, after(", container ", p.Container))
+	}
+	top := &processes[0]
+	summary := fmt.Sprintf("%s pays ~%s of the host's toll", name(top), units.Percent(float64(top.TollNS)/max(toll.Of(&a.Totals, a.Prices).NS(), 1)))
+	held := slices.MaxFunc(processes, func(x, y toll.Process) int { return cmp.Compare(profile.Value(x.HeldNS), profile.Value(y.HeldNS)) })
+	if ns := profile.Value(held.HeldNS); ns > 0 {
+		summary += fmt.Sprintf(", and %s is held up longest, for %s", name(&held), units.Duration(ns))
+	}
+	return Verdict{Summary: summary + ". `ringtoll profile -p PID` gives all of one's lines."}
+}
+
+// HotFunctions sums the samples of user code by the user's function, the largest first. Each has the
+// place of its largest stack. The Go runtime's background is one.
+func HotFunctions(p *profile.Profile) []profile.Hotspot {
+	var list []profile.Hotspot
+	indexes := map[[2]string]int{}
+	for _, spot := range slices.SortedStableFunc(slices.Values(p.CPU), moreNS) {
+		if spot.Background {
+			spot.Place = profile.Place{Function: profile.BackgroundLabel}
+		}
+		key := [2]string{spot.Function, spot.File}
+		if at, known := indexes[key]; known {
+			list[at].NS += spot.NS
+			continue
+		}
+		spot.Threads = nil
+		indexes[key], list = len(list), append(list, spot)
+	}
+	slices.SortStableFunc(list, moreNS)
+	return list
+}
+
+func moreNS(x, y profile.Hotspot) int { return cmp.Compare(y.NS, x.NS) }
+
+func (a *analysis) inUserCode() Verdict {
+	hot := HotFunctions(a.Profile)
+	if len(hot) == 0 {
+		return Verdict{Summary: "is user code, of which there are no samples"}
+	}
+	var all float64
+	for _, spot := range hot {
+		all += float64(spot.NS)
+	}
+	return Verdict{"is user code" + shareAt(float64(hot[0].NS)/max(all, 1), after("in ", Where(hot[0].Place))), hot[0].Place}
+}
+
+// shareAt says how much of a kind of time its largest line has.
+func shareAt(share float64, what string) string {
+	switch {
+	case what == "":
+		return ""
+	case share < spreadShare:
+		return fmt.Sprintf(", spread thin: the most, ~%s of it, %s", units.Percent(share), what)
+	}
+	return fmt.Sprintf(", ~%s of it %s", units.Percent(min(share, 1)), what)
+}
+
+func (a *analysis) inKernel() Verdict {
+	lines := slices.Concat(a.all.calls(), a.all.of(profile.KindFault)).byCall()
+	if len(lines) == 0 {
+		return Verdict{Summary: "is in the kernel"}
+	}
+	top := slices.MaxFunc(lines, func(x, y sites) int { return cmp.Compare(a.cost(x), a.cost(y)) })
+	what := "in " + top[0].Name
+	if top[0].Kind == profile.KindFault {
+		what = "in page faults"
+	}
+	areas := map[string]int64{}
+	for _, s := range top {
+		for _, area := range s.Inside {
+			areas[area.Area] += area.NS
+		}
+	}
+	if area, _ := commonest(areas); area != "" && area != profile.AreaOther {
+		what += " (" + area + " code)"
+	}
+	place := top[0].Place()
+	if top[0].Background {
+		what, place = what+" for the Go runtime's upkeep", profile.Place{}
+	}
+	share := a.cost(top) / max(toll.Of(&a.Totals, a.Prices).NS(), 1)
+	return Verdict{"is in the kernel" + shareAt(share, what+after(" at ", Where(place))), place}
+}
+
+func (a *analysis) heldUpAt(held sites) Verdict {
+	if len(held) == 0 {
+		return Verdict{Summary: "is held up"}
+	}
+	top := held.byCall().mostHeld()
+	longest := top.longestHeld()
+	// An event loop waits for every reply at one line, so the peer's own line says more.
+	if longest.Reason == profile.ReasonReply && len(a.Peers) > 0 {
+		peer := &a.Peers[0]
+		return Verdict{fmt.Sprintf("is held up, most by replies from %s, which take %s each%s", PeerName(peer), units.Duration(peer.P50NS),
+			after(", asked for at ", Where(peer.Place))), peer.Place}
+	}
+	what := after("by ", ReasonName(longest.Reason)) + " in " + longest.Name + after(" at ", Where(longest.Place()))
+	if longest.Reason == "" {
+		what = what[1:]
+	}
+	return Verdict{"is held up" + shareAt(top.heldNS()/max(held.heldNS(), 1), what), longest.Place()}
+}
+
+func (a *analysis) withoutCPU() Verdict {
+	v := Verdict{Summary: "is spent waiting for a CPU"}
+	if profile.Value(a.ThrottledNS) > 0 {
+		v.Summary += ", under " + a.quota()
+	}
+	// What runs once there is a CPU is still worth knowing.
+	running := a.inKernel()
+	if split := toll.SplitOf(&a.Totals, a.Prices); split.UserNS >= split.KernelNS {
+		running = a.inUserCode()
+	}
+	return Verdict{v.Summary + ". Most of the CPU time " + running.Summary, running.Place}
+}
+
+// quota names the CPU quota, with its size if that is known.
+func (a *analysis) quota() string {
+	if a.QuotaCPUs <= 0 {
+		return "the cgroup's CPU quota"
+	}
+	return "the cgroup's quota of " + units.Short(a.QuotaCPUs) + " CPUs"
+}
