@@ -19,7 +19,8 @@ func newExport() *cobra.Command {
 		Use:   "export [flags] " + targetUsage,
 		Short: "Serve a program's kernel crossings to Prometheus and to continuous profilers",
 		Long: "Serve counters at " + export.MetricsPath + " and stacks in pprof's format at " + export.ProfilePath + ",\n" +
-			"until the target ends or ringtoll is told to stop.",
+			"until the target ends or ringtoll is told to stop. With --host, there are counters by process, cgroup\n" +
+			"and unit, and a request for stacks names its process: ?pid=, ?process=, ?container= or ?unit=.",
 		Example: "  sudo ringtoll export --unit redis-server\n" +
 			"  go tool pprof 'http://" + export.DefaultAddress + export.ProfilePath + "?seconds=10'",
 		RunE: func(cmd *cobra.Command, args []string) error {

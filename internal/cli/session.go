@@ -56,7 +56,7 @@ func (f *targetFlags) startSession(cmd *cobra.Command, t target.Target) (live.Se
 	if err != nil {
 		return nil, err
 	}
-	return live.WithPrices(session, machine, prices), nil
+	return live.WithContainers(live.WithPrices(session, machine, prices)), nil
 }
 
 // await returns when the target has ended, -d has passed or ctx is cancelled.

@@ -24,10 +24,12 @@ func newTop() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [flags] " + targetUsage,
 		Short: "Watch a program's kernel crossings live, by thread, call and line",
-		Long: "Show the rates of each kind of crossing as they change. On a terminal, 1, 2 and 3 choose the view,\n" +
-			"Enter drills down to the stacks, s sorts, p pauses, w saves a profile and q quits.\n" +
+		Long: "Show the rates of each kind of crossing as they change, with the peers and the stalls. With --host,\n" +
+			"rank processes, cgroups and units. On a terminal, the digits choose the view, Enter drills down\n" +
+			"to the stacks, / finds rows, ? lists the keys and q quits.\n" +
 			"When piped, it prints one plain summary an interval.",
 		Example: "  sudo ringtoll top -p redis-server\n" +
+			"  sudo ringtoll top --host\n" +
 			"  sudo ringtoll top --unit nginx --interval 10s | tee nginx.log",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Interval < top.ShortestInterval {
@@ -44,7 +46,7 @@ func newTop() *cobra.Command {
 				return err
 			}
 			out := reportStream(cmd, t)
-			options.JSON, options.Colour = format == "json", useColour(out)
+			options.JSON, options.Colour, options.Host = format == "json", useColour(out), t.Host
 			return targets.whileLive(cmd, t, options.SaveTo, func(ctx context.Context, session live.Session) (*profile.Profile, error) {
 				if keyboard := keyboardFor(out); keyboard != nil && !options.JSON {
 					defer keyboard.Close()

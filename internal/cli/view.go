@@ -22,7 +22,7 @@ type viewFlags struct {
 }
 
 func (v *viewFlags) add(cmd *cobra.Command) {
-	formatFlag(cmd, &v.format, "html", "pprof", "folded")
+	formatFlag(cmd, &v.format, "html", "pprof", "folded", "perfetto")
 	flags := cmd.Flags()
 	flags.BoolVar(&v.all, "all", false, "show every section of the text report (default: those that hold much of the time)")
 	flags.Var(&v.top, "top", "show up to N rows in each list (default: what fits one screen)")
@@ -38,7 +38,7 @@ func (v *viewFlags) add(cmd *cobra.Command) {
 
 // check finds out before a run that its report could not be written to w.
 func (v *viewFlags) check(w io.Writer) error {
-	if (v.format == "pprof" || v.format == "html") && isTerminal(w) {
+	if (v.format == "pprof" || v.format == "html" || v.format == "perfetto") && isTerminal(w) {
 		return errors.New("--format " + v.format + " is not for a terminal: use `ringtoll report --format " + v.format + " -o OUT FILE`")
 	}
 	return nil
@@ -60,6 +60,8 @@ func (v *viewFlags) write(w io.Writer, p *profile.Profile) error {
 		return render.HTML(w, p, options)
 	case "pprof":
 		return render.Pprof(w, p)
+	case "perfetto":
+		return render.Perfetto(w, p)
 	case "folded":
 		return render.Folded(w, p, profile.Kind(v.kind))
 	}

@@ -33,9 +33,10 @@ func subtract(a, b *profile.Counts) profile.Counts {
 		Time: subtractSeen(a.Time, b.Time, func(a, b profile.Time) profile.Time {
 			return profile.Time{
 				OnCPUNS: less(a.OnCPUNS, b.OnCPUNS), BlockedNS: less(a.BlockedNS, b.BlockedNS),
-				RunnableNS: less(a.RunnableNS, b.RunnableNS), ObserverNS: less(a.ObserverNS, b.ObserverNS),
+				RunnableNS: less(a.RunnableNS, b.RunnableNS), HeldNS: less(a.HeldNS, b.HeldNS), ObserverNS: less(a.ObserverNS, b.ObserverNS),
 			}
 		}),
+		Replies: subtractSeen(a.Replies, b.Replies, less),
 	}
 }
 

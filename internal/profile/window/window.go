@@ -16,7 +16,8 @@ const EndedThreads = "(ended threads)"
 // Between returns what happened after one snapshot and up to a later one of the same session.
 //
 // Calls, sites and ended threads with nothing in that time are left out. So are the figures that
-// cannot be subtracted, such as maxima, and a site's objects, traits and arguments.
+// cannot be subtracted, such as maxima, and a site's objects, traits and arguments. Its StallCounts
+// are complete, but it lists only the stalls that are among the longest of the whole run.
 func Between(before, after *profile.Profile) *profile.Profile {
 	return &profile.Profile{
 		Backend: after.Backend, Target: after.Target, Host: after.Host, Prices: after.Prices,
@@ -25,6 +26,12 @@ func Between(before, after *profile.Profile) *profile.Profile {
 		Totals:  subtract(&after.Totals, &before.Totals),
 		Threads: threadsBetween(before, after),
 		Sites:   sitesBetween(before.Sites, after.Sites),
+		CPU: hotspotsBetween(before.CPU, after.CPU),
+		Peers: peersBetween(before.Peers, after.Peers),
+		Stalls: stallsBetween(before, after), StallNS: after.StallNS,
+		StallCounts: subtractRows(after.StallCounts, before.StallCounts, func(c profile.StallCount) int64 { return c.UpToNS }, subtractStallCount),
+		ThrottledNS: subtractSeen(after.ThrottledNS, before.ThrottledNS, less), QuotaCPUs: after.QuotaCPUs,
+		Containers: after.Containers,
 	}
 }
 
@@ -43,11 +50,50 @@ func threadsBetween(before, after *profile.Profile) []profile.Thread {
 		explained.Add(&thread.Counts)
 		threads = append(threads, thread)
 	}
+	if after.Target.Host {
+		for _, row := range mergedBetween(before, after, later) {
+			explained.Add(&row.Counts)
+			threads = append(threads, row)
+		}
+	}
 	// A merged row takes over a thread's whole past, so its own growth would count that twice.
 	if rest := subtract(&after.Totals, &explained); sum(&rest) > 0 {
 		threads = append(threads, profile.Thread{Name: EndedThreads, Exited: true, Counts: rest})
 	}
 	return threads
+}
+
+// mergedBetween returns what the rows for many ended threads gained, less the past of the threads
+// that joined them. On a host, such rows are all that is known of short-lived processes.
+func mergedBetween(before, after *profile.Profile, listed map[[2]int]*profile.Thread) []profile.Thread {
+	merged := func(p *profile.Profile) []profile.Thread {
+		return slices.DeleteFunc(slices.Clone(p.Threads), func(t profile.Thread) bool { return t.Merged == 0 })
+	}
+	key := func(t profile.Thread) [3]string { return [3]string{t.Name, t.Process, t.Cgroup} }
+	rows := subtractRows(merged(after), merged(before), key, func(a, b profile.Thread) (profile.Thread, bool) {
+		a.Merged, a.Counts = a.Merged-b.Merged, subtract(&a.Counts, &b.Counts)
+		return a, a.Merged > 0
+	})
+	for i := range before.Threads {
+		gone := &before.Threads[i]
+		if gone.Merged > 0 || listed[[2]int{gone.PID, gone.TID}] != nil {
+			continue
+		}
+		// It may have changed its name or its cgroup before it ended.
+		for _, isLikely := range []func(profile.Thread) bool{
+			func(row profile.Thread) bool { return key(row) == key(*gone) },
+			func(row profile.Thread) bool { return row.Cgroup == gone.Cgroup && row.Name == profile.Other },
+			func(row profile.Thread) bool { return row.Cgroup == gone.Cgroup },
+			func(profile.Thread) bool { return true },
+		} {
+			holdsIt := func(row profile.Thread) bool { return isLikely(row) && sum(&row.Counts) >= sum(&gone.Counts) }
+			if at := slices.IndexFunc(rows, holdsIt); at >= 0 {
+				rows[at].Counts = subtract(&rows[at].Counts, &gone.Counts)
+				break
+			}
+		}
+	}
+	return rows
 }
 
 // byID joins the threads that had the same id one after another, under the name of a live one.
@@ -82,64 +128,3 @@ func sum(c *profile.Counts) (n int64) {
 	return n
 }
 
-// StackKey is equal for sites of one kind and name whose frames read the same.
-func StackKey(site *profile.Site) string {
-	var key strings.Builder
-	key.WriteString(string(site.Kind) + "\x00" + site.Name)
-	for _, frame := range site.Stack {
-		for _, part := range []string{frame.Function, frame.File, strconv.Itoa(frame.Line), frame.Module} {
-			key.WriteByte(0)
-			key.WriteString(part)
-		}
-	}
-	return key.String()
-}
-
-func sitesBetween(before, after []profile.Site) []profile.Site {
-	earlier, _ := byStack(before)
-	later, order := byStack(after)
-	sites := []profile.Site{}
-	for _, key := range order {
-		site := later[key]
-		if old := earlier[key]; old != nil {
-			addSite(site, old, -1)
-		}
-		if site.Count > 0 || profile.Value(site.WaitNS) > 0 {
-			sites = append(sites, *site)
-		}
-	}
-	return sites
-}
-
-// byStack returns copies, which hold only the figures that add up.
-func byStack(sites []profile.Site) (index map[string]*profile.Site, order []string) {
-	index = make(map[string]*profile.Site, len(sites))
-	for i := range sites {
-		s := &sites[i]
-		key := StackKey(s)
-		if index[key] == nil {
-			order = append(order, key)
-			index[key] = &profile.Site{
-				Kind: s.Kind, Name: s.Name, Function: s.Function, File: s.File, Line: s.Line, Stack: s.Stack,
-				Truncated: s.Truncated, Language: s.Language, Hint: s.Hint, Background: s.Background, Threads: map[string]int64{},
-			}
-		}
-		addSite(index[key], s, 1)
-	}
-	return index, order
-}
-
-func addSite(to, from *profile.Site, sign int64) {
-	add := func(a, b int64) int64 { return max(a+sign*b, 0) }
-	to.Estimated = to.Estimated || from.Estimated
-	to.Count, to.Bytes = add(to.Count, from.Count), add(to.Bytes, from.Bytes)
-	if from.CPUNS != nil {
-		to.CPUNS = new(add(profile.Value(to.CPUNS), *from.CPUNS))
-	}
-	if from.WaitNS != nil {
-		to.WaitNS = new(add(profile.Value(to.WaitNS), *from.WaitNS))
-	}
-	for name, count := range from.Threads {
-		to.Threads[name] = add(to.Threads[name], count)
-	}
-}

@@ -48,6 +48,11 @@ var (
 	throttledTime   = define("throttled_seconds_total", "Time that the cgroup's CPU quota held the target back.")
 	estimatedToll   = define("estimated_toll_seconds_total", "CPU time spent on crossings, estimated from this machine's prices.", "kind")
 
+	heldTime = define("held_seconds_total", "The part of the blocked time in which a thread was owed something, and so not idle.")
+	replies = define("replies_total", "Writes that answered a request on an accepted connection.")
+	exchangeDuration = define("peer_exchange_duration_seconds", "How long a peer took from a request to the first byte of its reply.", "peer")
+	stallDuration = define("stall_duration_seconds", "How long the turns of work and the held-up waits were that count as stalls.")
+
 	liveThreads = define("threads", "Threads alive now.")
 	complete    = define("complete", "1 while the totals are exact, and 0 once one may be short.")
 	targetInfo  = define("target_info", "What is observed, and how.", "target", "backend")
@@ -55,13 +60,10 @@ var (
 
 const (
 	other = "other"
-	// mostDeviceInterrupts bounds the one label whose values are not from a fixed list.
+	// These bound the labels whose values are not from a fixed list.
 	mostDeviceInterrupts = 32
+	mostPeers = 32
 )
-
-// latencyBounds are the powers of two of nanoseconds that end the histogram's buckets: about
-// 1 us, 16 us, 262 us, 4 ms, 67 ms, 1 s and 17 s.
-var latencyBounds = []int{10, 14, 18, 22, 26, 30, 34}
 
 type series struct {
 	*family
@@ -78,10 +80,12 @@ type collector struct {
 	// taken off and can slip back a little, which Prometheus would take for a restart.
 	highest map[series]float64
 	devices map[string]bool
+	peers map[string]bool
+	host hostMetrics
 }
 
 func newCollector(session live.Session) *collector {
-	return &collector{session: session, highest: map[series]float64{}, devices: map[string]bool{}}
+	return &collector{session: session, highest: map[series]float64{}, devices: map[string]bool{}, peers: map[string]bool{}}
 }
 
 // Describe sends nothing, since the metrics depend on what the backend sees.
@@ -103,8 +107,15 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(s.desc, prometheus.CounterValue, value, s.labels[:s.family.labels]...)
 		}
 	}
-	for name, latency := range latencies(p) {
-		out <- histogram(name, latency, c.highest[series{syscallDuration, [2]string{name}}])
+	for name, h := range callHistograms(p) {
+		h.seconds = c.highest[series{syscallDuration, [2]string{name}}]
+		out <- h.metric(syscallDuration, shortestCall, name)
+	}
+	// A host's peers and stalls are seen only in the few processes that have stacks, and only then.
+	if p.Target.Host {
+		c.host.collect(p, out)
+	} else {
+		c.collectWaits(p, out)
 	}
 
 	gauge := func(f *family, value int, labels ...string) {
@@ -172,6 +183,10 @@ func (c *collector) counters(p *profile.Profile) map[series]float64 {
 		add(threadTime, t.OnCPUNS, "running")
 		add(threadTime, t.RunnableNS, "runnable")
 		add(threadTime, t.BlockedNS, "blocked")
+		add(heldTime, t.HeldNS)
+	}
+	if totals.Replies != nil {
+		add(replies, *totals.Replies)
 	}
 	if p.ThrottledNS != nil {
 		add(throttledTime, *p.ThrottledNS)
@@ -205,29 +220,4 @@ func (c *collector) interruptLabel(name string) string {
 
 func labelText(untrusted string) string { return strings.ToValidUTF8(termtext.Text(untrusted), "?") }
 
-// latencies returns each syscall's counts by profile.LatencyBucket.
-func latencies(p *profile.Profile) map[string]*[64]uint64 {
-	byName := map[string]*[64]uint64{}
-	for _, call := range p.Totals.Syscalls {
-		name := known(call.Name)
-		if byName[name] == nil && len(call.Latency) > 0 {
-			byName[name] = new([64]uint64)
-		}
-		for bucket, count := range call.Latency {
-			byName[name][bucket] += uint64(count)
-		}
-	}
-	return byName
-}
 
-func histogram(name string, latency *[64]uint64, seconds float64) prometheus.Metric {
-	buckets := map[float64]uint64{}
-	var total uint64
-	for power, count := range latency {
-		if slices.Contains(latencyBounds, power) {
-			buckets[math.Ldexp(1, power)/1e9] = total
-		}
-		total += count
-	}
-	return prometheus.MustNewConstHistogram(syscallDuration.desc, total, seconds, buckets, name)
-}

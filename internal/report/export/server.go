@@ -95,55 +95,10 @@ func newHandler(session live.Session) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET "+MetricsPath, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes}))
-	mux.Handle("GET "+ProfilePath, profileHandler{session, make(chan struct{}, mostProfiles)})
+	mux.Handle("GET "+ProfilePath, &profileHandler{session: session, slots: make(chan struct{}, mostProfiles)})
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "ringtoll export\n\n%s\n%s\n%[2]s?seconds=10\n", MetricsPath, ProfilePath)
 	})
 	return mux
 }
 
-// profileHandler serves everything since the start or, with ?seconds=N, the next N seconds.
-type profileHandler struct {
-	session live.Session
-	slots   chan struct{}
-}
-
-func (h profileHandler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	var length time.Duration
-	if query := request.URL.Query(); query.Has("seconds") {
-		seconds, err := strconv.ParseFloat(query.Get("seconds"), 64)
-		if valid := err == nil && seconds > 0 && seconds <= longestProfile.Seconds(); !valid {
-			http.Error(w, fmt.Sprintf("seconds must be above 0 and at most %.0f", longestProfile.Seconds()), http.StatusBadRequest)
-			return
-		}
-		length = time.Duration(seconds * float64(time.Second))
-	}
-	select {
-	case h.slots <- struct{}{}:
-		defer func() { <-h.slots }()
-	default:
-		http.Error(w, fmt.Sprintf("%d profiles are under way already", mostProfiles), http.StatusServiceUnavailable)
-		return
-	}
-
-	// Without the longer deadlines, a long profile is cut short and the client sees that.
-	deadline, control := time.Now().Add(length+clientPatience), http.NewResponseController(w)
-	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
-
-	p, err := h.session.Snapshot()
-	if before := p; err == nil && length > 0 {
-		select {
-		case <-time.After(length):
-		case <-request.Context().Done(): // if it is the target that ended, the shorter profile is still of use
-		}
-		if p, err = h.session.Snapshot(); err == nil {
-			p = window.Between(before, p)
-		}
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "application/octet-stream")
-	_ = render.Pprof(w, p) // fails only when the client has gone
-}

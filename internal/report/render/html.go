@@ -26,10 +26,12 @@ var (
 	tablesScript string
 	//go:embed web/flame.js
 	flameScript string
+	//go:embed web/timeline.js
+	timelineScript string
 )
 
 var templates = sync.OnceValue(func() *template.Template {
-	script := tablesScript + flameScript
+	script := tablesScript + flameScript + timelineScript
 	digest := sha256.Sum256([]byte(script))
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"text":   termtext.Text,
@@ -49,7 +51,8 @@ type htmlReport struct {
 	Findings        []htmlFinding
 	Flames          flames
 	Rates, Latency  []chart
-	Tables          []htmlTable
+	Leading, Tables          []htmlTable
+	Stalls []stallTimeline
 }
 
 // An htmlPart is one stretch of the bar that splits the threads' time.
@@ -71,6 +74,8 @@ func HTML(w io.Writer, p *profile.Profile, options Options) error {
 		Subtitle: host.Summary(p.Host),
 		Summary:  s.summary(),
 		Split:    splitParts(p),
+		Leading: s.leadingTables(options.Top),
+		Stalls: stallTimelines(p),
 		Flames:   flamesOf(p),
 		Rates:    rateCharts(p),
 		Latency:  latencyCharts(p, options.Top),

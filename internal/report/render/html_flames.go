@@ -10,6 +10,8 @@ import (
 type flames struct {
 	Frames []flameFrame `json:"frames"`
 	Graphs []flameGraph `json:"graphs"`
+
+	indexes map[profile.Frame]int
 }
 
 type flameFrame struct {
@@ -21,7 +23,8 @@ type flameFrame struct {
 // A flameGraph is a tree, as lists with one entry a node. Node 0 is the root, and a node comes
 // after its parent. Counts and times include those of the nodes beneath.
 type flameGraph struct {
-	Kind  profile.Kind `json:"kind"`
+	// Kind is that of a crossing, or "wall" for a graph that has times and no counts.
+	Kind  string `json:"kind"`
 	Title string       `json:"title"`
 	// TimeTitle says what the times are, and is empty when there are none.
 	TimeTitle   string    `json:"timeTitle"`
@@ -39,33 +42,15 @@ type flameGraph struct {
 type flagBit int
 
 func flamesOf(p *profile.Profile) flames {
-	var all flames
-	indexes := map[profile.Frame]int{}
-	intern := func(frame profile.Frame) int {
-		index, known := indexes[frame]
-		if !known {
-			index = len(all.Frames)
-			indexes[frame] = index
-			where := position(frame.File, frame.Line)
-			if where == "" {
-				where = frame.Module
-			}
-			all.Frames = append(all.Frames, flameFrame{termtext.Text(shortFunction(frame.Function)), termtext.Text(where), frame.Origin})
-		}
-		return index
+	all := flames{indexes: map[profile.Frame]int{}}
+	if wall := all.wallGraph(p); p.StallNS > 0 && wall.Times[0] > 0 {
+		all.Graphs = append(all.Graphs, wall)
 	}
-	root := intern(profile.Frame{Function: "all", Origin: profile.OriginRuntime})
 	for _, kind := range profile.Kinds {
-		g := flameGraph{Kind: kind, Title: kindTitles[kind], children: map[[2]int]int{}}
-		g.child(-1, root)
+		g := all.newGraph(string(kind), kindTitles[kind])
 		for site := range sitesOf(p) {
-			if site.Kind != kind || site.Count == 0 {
-				continue
-			}
-			ns := flameTime(site, p.Prices)
-			node := g.add(0, site, ns)
-			for _, frame := range pathOf(site) {
-				node = g.add(g.child(node, intern(frame)), site, ns)
+			if site.Kind == kind && site.Count > 0 {
+				all.addSite(&g, site, site.Count, flameTime(site, p.Prices), site.Estimated)
 			}
 		}
 		if g.Times[0] > 0 {
@@ -80,6 +65,74 @@ func flamesOf(p *profile.Profile) flames {
 		}
 	}
 	return all
+}
+
+// wallGraph has all of the threads' time but their waits for new work.
+func (all *flames) wallGraph(p *profile.Profile) flameGraph {
+	g := all.newGraph("wall", "Busy time")
+	g.TimeTitle = "time"
+	for i := range p.CPU {
+		all.addPath(&g, hotspotPath(&p.CPU[i]), 0, p.CPU[i].NS, true)
+	}
+	for site := range sitesOf(p) {
+		switch {
+		case site.Kind == profile.KindSwitch:
+			wait := profile.Frame{Function: listed(": ", "held up", site.Reason), Origin: originWait}
+			all.addPath(&g, append(pathOf(site), wait), 0, site.HeldNS, true)
+		case site.Kind != profile.KindInterrupt: // the samples include these
+			all.addSite(&g, site, 0, int64(toll.Site(site, p.Prices)), true)
+		}
+	}
+	// A host's total is that of many more processes than have stacks.
+	if t := p.Totals.Time; t != nil && !p.Target.Host {
+		all.addPath(&g, []profile.Frame{{Function: "(waiting for a CPU)", Origin: originWait}}, 0, t.RunnableNS, false)
+	}
+	return g
+}
+
+const originWait profile.Origin = "wait"
+
+func (all *flames) newGraph(kind, title string) flameGraph {
+	g := flameGraph{Kind: kind, Title: title, children: map[[2]int]int{}}
+	g.child(-1, all.intern(profile.Frame{Function: "all", Origin: profile.OriginRuntime}))
+	return g
+}
+
+func (all *flames) intern(frame profile.Frame) int {
+	index, known := all.indexes[frame]
+	if !known {
+		index, all.indexes[frame] = len(all.Frames), len(all.Frames)
+		where := cmp.Or(position(frame.File, frame.Line), frame.Module)
+		all.Frames = append(all.Frames, flameFrame{termtext.Text(shortFunction(frame.Function)), termtext.Text(where), frame.Origin})
+	}
+	return index
+}
+
+// addSite gives kernel frames a time and no count, since they come from samples of the CPU.
+func (all *flames) addSite(g *flameGraph, site *profile.Site, count, ns int64, estimated bool) {
+	path := pathOf(site)
+	inside, rest := kernelPaths(site, ns)
+	all.addPath(g, path, count, rest, estimated)
+	for _, k := range inside {
+		all.addPath(g, slices.Concat(path, k.frames), 0, k.ns, estimated)
+	}
+}
+
+func (all *flames) addPath(g *flameGraph, path []profile.Frame, count, ns int64, estimated bool) {
+	if count <= 0 && ns <= 0 {
+		return
+	}
+	node := 0
+	for depth := 0; ; depth++ {
+		g.Counts[node], g.Times[node] = g.Counts[node]+count, g.Times[node]+ns
+		if estimated {
+			g.Estimated[node] = 1
+		}
+		if depth == len(path) {
+			return
+		}
+		node = g.child(node, all.intern(path[depth]))
+	}
 }
 
 func flameTime(site *profile.Site, prices profile.Prices) int64 {
@@ -103,11 +156,3 @@ func (g *flameGraph) child(parent, frame int) int {
 	return node
 }
 
-func (g *flameGraph) add(node int, site *profile.Site, ns int64) int {
-	g.Counts[node] += site.Count
-	g.Times[node] += ns
-	if site.Estimated {
-		g.Estimated[node] = 1
-	}
-	return node
-}

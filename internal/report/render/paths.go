@@ -43,3 +43,38 @@ func pathOf(site *profile.Site) []profile.Frame {
 }
 
 const originKernel profile.Origin = "kernel"
+
+func hotspotPath(h *profile.Hotspot) []profile.Frame {
+	if len(h.Stack) == 0 {
+		return []profile.Frame{{Function: "(no stack)", Origin: profile.OriginRuntime}}
+	}
+	path := pathOf(&profile.Site{Stack: h.Stack, Background: h.Background})
+	return path[:len(path)-1] // it makes no crossing
+}
+
+// A kernelPath goes on from a crossing into the kernel, outermost frame first.
+type kernelPath struct {
+	frames []profile.Frame
+	ns     int64
+}
+
+// kernelPaths shares a site's toll out among its kernel stacks. The rest is the way in and out,
+// and the stacks that were too rare to keep.
+func kernelPaths(site *profile.Site, tollNS int64) (paths []kernelPath, restNS int64) {
+	var sampled float64
+	for _, stack := range site.KernelStacks {
+		sampled += float64(max(stack.NS, 0))
+	}
+	restNS = tollNS
+	for _, stack := range site.KernelStacks {
+		path := kernelPath{ns: int64(float64(stack.NS) * min(1, float64(tollNS)/max(sampled, 1)))}
+		if path.ns <= 0 {
+			continue
+		}
+		for _, function := range slices.Backward(stack.Functions) {
+			path.frames = append(path.frames, profile.Frame{Function: function, Module: "kernel", Origin: originKernel})
+		}
+		paths, restNS = append(paths, path), restNS-path.ns
+	}
+	return paths, restNS
+}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	keyHelp = "1-3 view  enter drill down  esc back  s sort  p pause  w save  q quit"
+	keyHelp = "tab view  enter drill  esc back  s sort  / find  p pause  w save  ? help  q quit"
 
 	// Below these, the histories of the rows and then the totals make way.
 	widthForHistory = 76
@@ -32,6 +32,13 @@ func (s *screen) draw() []string {
 	if s.shown.whole == nil {
 		return []string{s.line("Waiting for the first interval; q quits.")}
 	}
+	if s.helping {
+		text := []string{s.styled(ansi.NewStyle().Bold(), "Keys and columns; any key goes back")}
+		for _, line := range help[:min(len(help), s.height-1)] {
+			text = append(text, s.line(line))
+		}
+		return text
+	}
 	title := headline(s.shown.sample)
 	if s.paused {
 		title = "PAUSED " + title
@@ -46,9 +53,14 @@ func (s *screen) draw() []string {
 	if warnings := s.shown.whole.Warnings; len(warnings) > 0 && s.height >= heightForTotals {
 		below = append(below, s.line(fmt.Sprintf("warning 1 of %d: %s", len(warnings), warnings[0])))
 	}
-	if s.status != "" {
+	switch filter := s.level().filter; {
+	case s.typing:
+		below = append(below, s.styled(ansi.NewStyle().Bold(), "/"+filter+"█"))
+	case s.status != "":
 		below = append(below, s.styled(ansi.NewStyle().Bold(), s.status))
-	} else {
+	case filter != "":
+		below = append(below, s.styled(ansi.NewStyle().Bold(), `only rows with "`+filter+`"; esc shows all`))
+	default:
 		below = append(below, s.styled(ansi.NewStyle().Faint(), keyHelp))
 	}
 
@@ -85,20 +97,23 @@ func (s *screen) totals() (text []string) {
 	return text
 }
 
-// trail shows the three views, or the way down from one of them.
+// trail shows the views, or the way down from one of them.
 func (s *screen) trail() string {
-	if len(s.levels) == 1 {
+	at := s.level()
+	if len(s.levels)-1 == s.tabDepth() && !at.within.byThread {
 		var tabs []string
-		for v, name := range viewNames[:stacks] {
+		if s.process().PID != 0 {
+			tabs = append(tabs, processName(s.process())+":")
+		}
+		for _, v := range s.tabs() {
 			format := " %d %s "
-			if view(v) == s.level().view {
+			if v == at.view {
 				format = "[%d %s]"
 			}
-			tabs = append(tabs, fmt.Sprintf(format, v+1, name))
+			tabs = append(tabs, fmt.Sprintf(format, v+1, viewNames[v]))
 		}
 		return strings.Join(tabs, " ")
 	}
-	at := s.level()
 	text := viewNames[at.view] + " of " + at.title
 	if at.within.byThread && at.view > calls {
 		text += " in threads named " + at.within.thread
@@ -110,7 +125,7 @@ func (s *screen) trail() string {
 func (s *screen) body(room int) []string {
 	at, cursor := s.level(), s.cursor()
 	var frames []string
-	if at.view == stacks && len(s.rows) > 0 {
+	if _, goesOn := beneath[at.view]; !goesOn && len(s.rows) > 0 {
 		frames = []string{""}
 		for _, frame := range s.rows[cursor].stack {
 			frames = append(frames, s.line("  at "+frameText(frame)))
@@ -119,14 +134,14 @@ func (s *screen) body(room int) []string {
 	}
 
 	withHistory := func(text string) string {
-		if s.width < widthForHistory {
+		if s.width < widthForHistory || at.view == stalls {
 			return "  "
 		}
 		return fmt.Sprintf(" %*s ", rowHistory, text)
 	}
 	text := []string{s.styled(ansi.NewStyle().Bold(), " "+titles(at.view, at.sortBy)+withHistory("HISTORY")+labelTitles[at.view])}
 	if len(s.rows) == 0 {
-		return append(text, s.line("  "+at.emptiness()))
+		return append(text, s.line("  "+s.emptiness()))
 	}
 	visible := max(room-1-len(frames), 1)
 	first := cursor / visible * visible
@@ -141,8 +156,17 @@ func (s *screen) body(room int) []string {
 	return append(text, frames...)
 }
 
-func (l *level) emptiness() string {
-	if l.within.kind == profile.KindInterrupt || l.within.kind == profile.KindSwitch && l.within.name != voluntary {
+func (s *screen) emptiness() string {
+	switch at, p := s.level(), s.shown.whole; {
+	case at.filter != "":
+		return "no row holds that text"
+	case at.view == peers && p.Peers == nil, at.view == stalls && p.Stalls == nil:
+		return "not seen: this needs eBPF"
+	case at.view == stalls && p.Target.Host:
+		return "none of this process's is among the longest so far"
+	case at.view == stalls:
+		return "none of " + units.Duration(p.StallNS) + " or more so far"
+	case at.within.kind == profile.KindInterrupt || at.within.kind == profile.KindSwitch && at.within.name != voluntary:
 		return "no line of the program's asks for these"
 	}
 	return "nothing lately"

@@ -26,7 +26,7 @@ const (
 // Screen takes over the terminal until the user quits or ctx ends. It then stops the session,
 // leaves a summary of the whole run on the restored terminal, and returns the profile.
 func Screen(ctx context.Context, keyboard *os.File, out io.Writer, session live.Session, options Options) (*profile.Profile, error) {
-	program := tea.NewProgram(newScreen(options), tea.WithInput(keyboard), tea.WithOutput(out), tea.WithoutSignalHandler())
+	program := tea.NewProgram(newScreen(options, session.Watch), tea.WithInput(keyboard), tea.WithOutput(out), tea.WithoutSignalHandler())
 	ctx, quit := context.WithCancel(ctx)
 	watched := make(chan error)
 	go func() {
@@ -60,6 +60,14 @@ type screen struct {
 	rows   []row
 	// status is a message that the next key clears.
 	status string
+	// typing is set while keys go to the level's filter, and helping while the keys are listed.
+	typing, helping bool
+
+	// watch asks for the stacks of a host's process. Sites do not say whose they are, so mixed
+	// marks the window under way as having another's.
+	watch   func(pids ...int)
+	watched int
+	mixed   bool
 }
 
 // history is the recent past. Copies of it do not change.
@@ -74,13 +82,18 @@ type level struct {
 	within scope
 	title  string
 	sortBy int
+	filter string
 	// chosen is the row under the cursor, which follows it through each new order. Until the
 	// user moves it is nil, and the cursor stays at the top.
 	chosen *scope
 }
 
-func newScreen(options Options) *screen {
-	return &screen{options: options, width: 80, height: 24, levels: []level{{view: calls}}}
+func newScreen(options Options, watch func(pids ...int)) *screen {
+	s := &screen{options: options, watch: watch, width: 80, height: 24, levels: []level{{view: calls}}}
+	if options.Host {
+		s.level().view = processes
+	}
+	return s
 }
 
 func (h history) with(s sample) history {
@@ -115,59 +128,50 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case saved:
 		s.status = string(message)
 	case sample:
-		s.latest = s.latest.with(message)
+		if s.latest = s.latest.with(message); s.mixed {
+			s.latest.windows, s.mixed = withoutStacks(s.latest.windows), false
+		}
 		if message.whole.Target.Launched {
 			next = tea.ClearScreen // the command shares the terminal, and may have written on it
 		}
 	case tea.KeyPressMsg:
 		s.status = ""
 		next = s.press(message.String())
+		s.followProcess()
 	default:
 		return s, nil
 	}
 	if !s.paused {
 		s.shown = s.latest
 	}
-	at := s.level()
-	s.rows = table(s.shown.windows, at.view, at.within, at.sortBy)
+	at, windows := s.level(), s.shown.windows
+	if at.view == stalls && s.shown.whole != nil {
+		windows = []*profile.Profile{s.shown.whole}
+	}
+	s.rows = slices.DeleteFunc(table(windows, at.view, at.within, at.sortBy), func(r row) bool {
+		return !strings.Contains(strings.ToLower(r.label), strings.ToLower(at.filter))
+	})
 	return s, next
 }
 
-func (s *screen) press(key string) tea.Cmd {
-	at := s.level()
-	switch key {
-	case "q", "ctrl+c":
-		return tea.Quit
-	case "1", "2", "3":
-		s.levels = []level{{view: view(key[0] - '1')}}
-	case "tab":
-		s.levels = []level{{view: (s.levels[0].view + 1) % stacks}}
-	case "s":
-		at.sortBy = (at.sortBy + 1) % len(columns[at.view])
-	case "p", "space":
-		s.paused = !s.paused
-	case "w":
-		return s.save()
-	case "ctrl+l":
-		return tea.ClearScreen
-	case "enter", "right", "l":
-		if at.view != stacks && len(s.rows) > 0 {
-			r := s.rows[s.cursor()]
-			at.chosen = &r.scope
-			s.levels = append(s.levels, level{view: at.view + 1, within: r.scope, title: r.label})
-		}
-	case "esc", "left", "h", "backspace":
-		s.levels = s.levels[:max(len(s.levels)-1, 1)]
-	default:
-		steps := map[string]int{
-			"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "home": -len(s.rows), "end": len(s.rows),
-		}
-		if step := steps[key]; step != 0 && len(s.rows) > 0 {
-			at.chosen = &s.rows[min(max(s.cursor()+step, 0), len(s.rows)-1)].scope
-		}
+// process returns the one of a host that has been drilled into, if any.
+func (s *screen) process() window.Owner { return s.level().within.owner }
+
+// followProcess has stacks taken for the chosen process, and for no other.
+func (s *screen) followProcess() {
+	pid := s.process().PID
+	if pid == s.watched {
+		return
 	}
-	return nil
+	if pid == 0 {
+		s.watch()
+	} else {
+		s.watch(pid)
+	}
+	s.watched, s.mixed = pid, s.mixed || s.watched != 0
+	s.latest.windows, s.shown.windows = withoutStacks(s.latest.windows), withoutStacks(s.shown.windows)
 }
+
 
 // save writes everything from the start up to the moment on the screen.
 func (s *screen) save() tea.Cmd {

@@ -30,6 +30,12 @@ func Summaries(ctx context.Context, out io.Writer, session live.Session, options
 
 func writeSummary(out io.Writer, s sample, options Options) error {
 	w := s.window
+	if options.JSON && w.Target.Host {
+		return termtext.WriteJSONLine(out, struct {
+			*profile.Profile
+			Processes []toll.Process `json:"processes"`
+		}{w, toll.Processes(w)})
+	}
 	if options.JSON {
 		return termtext.WriteJSONLine(out, w)
 	}
@@ -38,10 +44,22 @@ func writeSummary(out io.Writer, s sample, options Options) error {
 		rates = append(rates, string(kind)+" "+rateColumn.format(perSecond(totalOf(&w.Totals, kind), w), false))
 	}
 	text := []string{headline(s), "a second: " + strings.Join(rates, ", ")}
-	for _, v := range []view{threads, calls, lines} {
-		rows := table([]*profile.Profile{w}, v, scope{}, 0)
+	lists := []level{{view: threads}, {view: calls}, {view: lines}, {view: peers}, {view: stalls}}
+	if w.Target.Host {
+		byHeld := slices.Index(groupColumns, heldColumn)
+		lists = []level{{view: processes}, {view: processes, sortBy: byHeld}, {view: cgroups}, {view: services}, {view: calls}}
+	}
+	for _, list := range lists {
+		v, source, marked := list.view, w, -1
+		if v == stalls {
+			source = newStalls(s)
+		}
+		rows := table([]*profile.Profile{source}, v, scope{}, list.sortBy)
+		if groupings[v] != nil {
+			marked, rows = list.sortBy, slices.DeleteFunc(rows, func(r row) bool { return r.values[list.sortBy] == 0 })
+		}
 		if len(rows) > 0 {
-			text = append(text, titles(v, -1)+"  "+labelTitles[v])
+			text = append(text, titles(v, marked)+"  "+labelTitles[v])
 		}
 		for _, r := range rows[:min(len(rows), options.Rows)] {
 			text = append(text, figures(v, r)+"  "+r.label)
@@ -57,9 +75,18 @@ func writeSummary(out io.Writer, s sample, options Options) error {
 	return err
 }
 
+// newStalls returns those of the window, at their times in the whole run.
+func newStalls(s sample) *profile.Profile {
+	stalls := slices.Clone(s.window.Stalls)
+	for i := range stalls {
+		stalls[i].AtNS += s.whole.DurationNS - s.window.DurationNS
+	}
+	return &profile.Profile{Stalls: stalls}
+}
+
 const columnWidth = 8
 
-var labelTitles = []string{"THREAD", "CROSSING", "LINE", "STACK"}
+var labelTitles = []string{"THREAD", "CROSSING", "LINE", "PEER", "STALL", "PROCESS", "CGROUP", "UNIT", "STACK"}
 
 // titles marks the column sortBy, if there is one.
 func titles(v view, sortBy int) (text string) {

@@ -13,21 +13,33 @@ import (
 	"github.com/ringtoll/ringtoll/internal/profile/window"
 )
 
-// A view is one way to split the crossings. Each drills down into the next.
+// A view is one way to split the crossings. Its key is its number, counted from 1.
 type view int
 
 const (
 	threads view = iota
 	calls
 	lines
-	stacks
+	peers
+	stalls
+	processes
+	cgroups
+	services
+	stacks // has no key
 )
 
-var viewNames = []string{"threads", "calls", "lines", "stacks"}
+// beneath is where Enter leads from each view.
+var beneath = map[view]view{services: processes, cgroups: processes, processes: calls, threads: calls, calls: lines, lines: stacks}
+
+var viewNames = []string{"threads", "calls", "lines", "peers", "stalls", "processes", "cgroups", "units", "stacks"}
 
 // A scope narrows a view to what was chosen on the way down. Its zero value is everything, and
 // each row is identified by the scope that choosing it gives.
 type scope struct {
+	// On a host, group is the view in which owner was chosen.
+	group view
+	owner window.Owner
+
 	// byThread is needed because the row of ended threads has no id.
 	byThread bool
 	tid      int
@@ -43,6 +55,8 @@ type column struct {
 	title string
 	// timed is set when the amount is nanoseconds, which are shown as a share of a CPU or thread.
 	timed, modelled bool
+	// length is set when it holds no amount, but how long something took.
+	length bool
 }
 
 var (
@@ -50,11 +64,17 @@ var (
 	tollColumn = column{title: "TOLL", timed: true, modelled: true}
 	waitColumn = column{title: "WAIT", timed: true}
 
+	heldColumn = column{title: "HELD", timed: true}
+
+	groupColumns = []column{tollColumn, heldColumn, {title: "RUNQ", timed: true}, {title: "CALL/s"}}
 	columns = map[view][]column{
+		processes: groupColumns, cgroups: groupColumns, services: groupColumns,
+		peers: {waitColumn, rateColumn, {title: "P50", length: true, modelled: true}, {title: "P99", length: true, modelled: true}},
+		stalls: {{title: "LENGTH", length: true}, {title: "AT", length: true}},
 		threads: {{title: "CALL/s"}, {title: "FAULT/s"}, {title: "INTR/s"}, {title: "SWTCH/s"}, {title: "SIG/s"}, tollColumn},
 		calls:   {rateColumn, {title: "ERR/s"}, tollColumn, waitColumn},
-		lines:   {rateColumn, tollColumn, waitColumn},
-		stacks:  {rateColumn, tollColumn, waitColumn},
+		lines:   {rateColumn, tollColumn, waitColumn, heldColumn},
+		stacks:  {rateColumn, tollColumn, waitColumn, heldColumn},
 	}
 )
 
@@ -81,11 +101,20 @@ func (c column) format(value float64, estimated bool) string {
 	text := units.Short(value)
 	if c.timed {
 		text = units.Percent(value / 1e9)
+	} else if c.length {
+		text = strings.ReplaceAll(units.Duration(value), " ", "")
 	}
 	if (estimated || c.modelled) && text[0] != '<' {
 		return "~" + text
 	}
 	return text
+}
+
+func (c column) shown(value float64, w *profile.Profile) float64 {
+	if c.length {
+		return value
+	}
+	return perSecond(value, w)
 }
 
 // table returns the rows of the last of some consecutive windows, highest in column sortBy first.
@@ -105,12 +134,12 @@ func table(windows []*profile.Profile, v view, within scope, sortBy int) []row {
 			}
 			sum := &rows[at]
 			if !math.IsNaN(r.values[sortBy]) {
-				sum.history[i] += perSecond(r.values[sortBy], w)
+				sum.history[i] += columns[v][sortBy].shown(r.values[sortBy], w)
 			}
 			if i == len(windows)-1 {
 				sum.estimated = sum.estimated || r.estimated
 				for c, value := range r.values {
-					sum.values[c] += perSecond(value, w)
+					sum.values[c] += columns[v][c].shown(value, w)
 				}
 			}
 		}
@@ -130,17 +159,35 @@ func perSecond(amount float64, w *profile.Profile) float64 {
 func rowsOf(w *profile.Profile, v view, within scope) []row {
 	switch v {
 	case threads:
-		return threadRows(w)
+		return threadRows(w, within)
+	case processes, cgroups, services:
+		return groupRows(w, v, within)
+	case peers:
+		return peerRows(w)
+	case stalls:
+		return stallRows(w, within)
 	case calls:
 		return callRows(w, within)
 	}
 	return siteRows(w, v, within)
 }
 
-func threadRows(w *profile.Profile) (rows []row) {
+func (s *scope) holds(t *profile.Thread) bool {
+	isThread := t.TID == s.tid && (s.tid != 0 || t.Name == s.thread)
+	return (s.owner.PID == 0 || t.PID == s.owner.PID) && (!s.byThread || isThread)
+}
+
+func threadRows(w *profile.Profile, within scope) (rows []row) {
 	for i := range w.Threads {
 		t := &w.Threads[i]
-		r := row{scope: scope{byThread: true, tid: t.TID, thread: t.Name}, label: t.Name}
+		if !within.holds(t) {
+			continue
+		}
+		r := row{scope: within, label: t.Name}
+		r.scope.byThread, r.scope.tid, r.scope.thread = true, t.TID, t.Name
+		if w.Target.Host && within.owner.PID == 0 {
+			r.scope.group, r.scope.owner = processes, window.Owner{PID: t.PID, Process: t.Process}
+		}
 		if t.TID != 0 {
 			r.label = fmt.Sprintf("%s (%d)", t.Name, t.TID)
 		}
@@ -169,12 +216,13 @@ func figure(n *int64) float64 {
 
 func callRows(w *profile.Profile, within scope) (rows []row) {
 	c := &w.Totals
-	if within.byThread {
-		at := slices.IndexFunc(w.Threads, func(t profile.Thread) bool { return t.TID == within.tid })
-		if at < 0 {
-			return nil
+	if within.byThread || within.owner.PID != 0 {
+		c = &profile.Counts{}
+		for i := range w.Threads {
+			if within.holds(&w.Threads[i]) {
+				c.Add(&w.Threads[i].Counts)
+			}
 		}
-		c = &w.Threads[at].Counts
 	}
 	add := func(kind profile.Kind, name string, count int64, failed, toll, wait float64) {
 		if count > 0 || wait > 0 {
@@ -229,7 +277,10 @@ func siteRows(w *profile.Profile, v view, within scope) (rows []row) {
 			}
 			r.scope.stack, r.stack, r.label = window.StackKey(site), site.Stack, callersOf(site)
 		}
-		r.values = []float64{float64(site.Count), toll.Site(site, w.Prices), figure(site.WaitNS)}
+		r.values = []float64{float64(site.Count), toll.Site(site, w.Prices), figure(site.WaitNS), float64(site.HeldNS)}
+		if site.Idle == nil {
+			r.values[3] = unseen
+		}
 		if site.Kind == profile.KindSwitch || site.Kind == profile.KindSignal {
 			r.values[1] = unseen
 		}

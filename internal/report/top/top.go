@@ -28,6 +28,8 @@ type Options struct {
 	// SaveTo is where the screen saves a profile. If empty, it makes a name up.
 	SaveTo string
 	Colour bool
+	// Host says that the session's target is every process.
+	Host bool
 }
 
 // A sample is a snapshot, and the window that it ends.
@@ -66,5 +68,9 @@ func headline(s sample) string {
 	if !w.Timed() {
 		return text + ", which slows it"
 	}
-	return text + ": toll ~" + units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9) + " of a CPU"
+	text += ": toll ~" + units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9) + " of a CPU"
+	if n := stallsIn(w); n > 0 && !w.Target.Host {
+		text += ", " + units.Plural(n, "stall")
+	}
+	return text
 }

@@ -74,6 +74,10 @@ func TestInTmux(t *testing.T) {
 	line := fmt.Sprintf(`ask_parent ticker\.c:%d`, testenv.Line(t, tickerSource, "the busy line"))
 
 	term.expect(`(?s)^syscall +[0-9.k]+/s [ ▁-█]{3}.*\[2 calls\].*^>[^\n]* getppid$.*q quit`)
+	term.expect(`^/ +show only the rows`, "?")
+	term.expect(`(?s)CROSSING\n>[^\n]* close\n\n.*^/CLo█$`, "Space", "/", "C", "L", "o")
+	term.expect(`^only rows with "CLo"`, "Enter")
+	term.expect(`^>.* getppid$`, "Escape")
 	term.expect(`^>.* close$`, "s") // by errors
 	term.expect(`(?s)\[1 threads\].*^>[^\n]* ticker \(\d+\)$.* fail\\x1b\[2J \(\d+\)$`, "1")
 
@@ -96,9 +100,9 @@ func TestInTmux(t *testing.T) {
 	term.expect(`(?s)^ticker.*\[2 calls\]`, "p", "2")
 
 	term.run("resize-window", "-x", "50", "-y", "10")
-	term.expect(`\A.*\n.*2 calls.*\n +\*RATE/s +ERR/s +TOLL +WAIT  CROSSING\n(.*\n){6}1-3 view.*…\n\z`)
+	term.expect(`\A.*\n.*2 calls.*\n +\*RATE/s +ERR/s +TOLL +WAIT  CROSSING\n(.*\n){6}tab view.*…\n\z`)
 	term.run("resize-window", "-x", "120", "-y", "40")
-	term.expect(`\A(.*\n){39}1-3 view.*q quit\n\z`)
+	term.expect(`\A(.*\n){39}tab view.*q quit\n\z`)
 
 	term.expect(`^saved `, "w")
 	if p, err := profile.Load(saved); err != nil || p.Totals.Syscall("getppid").Count == 0 {
@@ -167,21 +171,13 @@ func halfSecond() sample {
 }
 
 func press(s *screen, key string) {
-	s.press(key)
-	s.Update(tea.WindowSizeMsg{})
+	s.Update(tea.KeyPressMsg{Text: key})
 }
 
-func TestDrillingDown(t *testing.T) {
-	s := newScreen(Options{})
-	s.Update(halfSecond())
-	for _, step := range [][2]string{
-		{"1", `> +610 +- +- +- +- .*\(2\)`},
-		{"enter", `> +600 +0 .* write\n +10 +10 .* close`},
-		{"enter", `> +600 .* write  log log.c:7`},
-		{"enter", `> +400 .* log < serve\n +200 .* log < flush\n\n  at write\n  at log log.c:7\n  at serve`},
-		{"down", `> +200 .* log < flush(?s:.*)at flush`},
-		{"esc", `lines of write`},
-	} {
+// follow presses each key, after which the screen must match the regular expression beside it.
+func follow(t *testing.T, s *screen, steps ...[2]string) {
+	t.Helper()
+	for _, step := range steps {
 		press(s, step[0])
 		if got := s.View().Content; !regexp.MustCompile(step[1]).MatchString(got) {
 			t.Fatalf("after %s, no %s on:\n%s", step[0], step[1], got)
@@ -189,16 +185,90 @@ func TestDrillingDown(t *testing.T) {
 	}
 }
 
+func TestPeersAndStalls(t *testing.T) {
+	s := newScreen(Options{}, nil)
+	s.Update(halfSecond())
+	follow(t, s, [2]string{"4", "not seen: this needs eBPF"}, [2]string{"6", "that view needs --host"})
+	s.Update(waiting())
+	const peer, stall = `80% +8 +~100ms +~120ms .*127.0.0.1:5432 \(postgres\)  log log.c:7`, `80ms +100ms  app: blocked \(lock\) at log log.c:7, woken by janitor`
+	follow(t, s, [2]string{"4", `(?s)2 stalls.*> +` + strings.TrimSuffix(peer, `  log log.c:7`)}, [2]string{"5", `> +` + stall + `\n\n  at write`})
+	var summary strings.Builder
+	if err := writeSummary(&summary, waiting(), Options{Rows: 1}); err != nil || !regexp.MustCompile(`(?s)PEER\n +`+peer+`.*STALL\n +`+stall).MatchString(summary.String()) {
+		t.Errorf("%v in:\n%s", err, &summary)
+	}
+}
+
+// waiting is halfSecond with a peer and a stall.
+func waiting() sample {
+	s := halfSecond()
+	p, place := s.whole, s.whole.Sites[0].Place()
+	p.Peers = []profile.Peer{{Address: "127.0.0.1:5432", Process: "postgres", Exchanges: 4, WaitNS: 4e8, P50NS: 1e8, P99NS: 12e7, Place: place}}
+	p.Stalls = []profile.Stall{{
+		AtNS: 1e8, NS: 8e7, Thread: "app", Cause: profile.CauseBlocked, Reason: profile.ReasonLock, Place: place,
+		WokenBy: &profile.Waker{By: profile.ByThread, Thread: "janitor"},
+	}}
+	p.StallCounts = []profile.StallCount{{UpToNS: 1 << 27, Count: 2}}
+	return s
+}
+
+// onHost has a process that pays much and one that is held up, in units of their own.
+func onHost() sample {
+	s := waiting()
+	process := func(pid int, name string, calls, heldNS int64) profile.Thread {
+		return profile.Thread{PID: pid, TID: pid, Name: name, Process: name, Cgroup: "/system.slice/" + name + ".service", Counts: profile.Counts{
+			Syscalls: []profile.Syscall{{Name: "write", Count: calls}}, Time: &profile.Time{HeldNS: heldNS},
+		}}
+	}
+	s.whole.Target.Host, s.whole.Prices.SyscallNS = true, 1e6
+	s.whole.Threads = []profile.Thread{process(7, "web", 200, 0), process(8, "db", 100, 25e7)}
+	return s
+}
+
+func TestOnlyTheChosenProcessOfAHostHasStacks(t *testing.T) {
+	var asked [][]int
+	s := newScreen(Options{Host: true}, func(pids ...int) { asked = append(asked, pids) })
+	s.Update(onHost())
+	follow(t, s,
+		[2]string{"3", `(?s)> +~40% +0 +0 +400 [^\n]* web \(7\)  web.service.*only a chosen process has stacks`},
+		[2]string{"8", `> .* web.service\n`},
+		[2]string{"s", `> +~20% +50% .* db.service\n`},
+		[2]string{"enter", `> .* db \(8\)  db.service\n\n`},
+		[2]string{"enter", `(?s)db \(8\):.*\[2 calls\].*> +200 `},
+		[2]string{"3", "nothing lately"})
+	s.Update(onHost())
+	follow(t, s, [2]string{"3", "write  log log.c:7"}, [2]string{"6", "web"}, [2]string{"enter", `web \(7\):`})
+	s.Update(onHost()) // a part of this one was still the other's
+	follow(t, s, [2]string{"3", "nothing lately"})
+	if got := fmt.Sprint(asked); got != "[[8] [] [7]]" {
+		t.Errorf("watched %s", got)
+	}
+}
+
+func TestDrillingDown(t *testing.T) {
+	s := newScreen(Options{}, nil)
+	s.Update(halfSecond())
+	follow(t, s, [][2]string{
+		{"1", `> +610 +- +- +- +- .*\(2\)`},
+		{"enter", `> +600 +0 .* write\n +10 +10 .* close`},
+		{"enter", `> +600 .* write  log log.c:7`},
+		{"enter", `> +400 .* log < serve\n +200 .* log < flush\n\n  at write\n  at log log.c:7\n  at serve`},
+		{"down", `> +200 .* log < flush(?s:.*)at flush`},
+		{"esc", `lines of write`},
+	}...)
+}
+
 func TestAnyKeysAtAnySize(t *testing.T) {
-	keys := strings.Fields("1 2 3 tab s p enter enter esc up down pgup pgdown home end x sample sample empty")
+	keys := strings.Fields("1 2 3 4 5 6 7 8 / ? backspace host tab s p enter enter esc up down pgup pgdown home end x sample sample empty")
 	rapid.Check(t, func(t *rapid.T) {
-		s := newScreen(Options{})
+		s := newScreen(Options{Host: rapid.Bool().Draw(t, "host")}, func(...int) {})
 		size := tea.WindowSizeMsg{Width: rapid.IntRange(1, 130).Draw(t, "width"), Height: rapid.IntRange(1, 40).Draw(t, "height")}
 		s.Update(size)
 		for _, key := range rapid.SliceOfN(rapid.SampledFrom(keys), 10, 30).Draw(t, "keys") {
 			switch key {
 			case "sample":
 				s.Update(halfSecond())
+			case "host":
+				s.Update(onHost())
 			case "empty":
 				s.Update(sample{&profile.Profile{}, &profile.Profile{}})
 			default:

@@ -1,4 +1,10 @@
 
+function duration(ns) {
+  const units = ["ns", "µs", "ms", "s"];
+  for (; ns >= 999.5 && units.length > 1; units.shift()) ns /= 1000;
+  return `${Number(ns.toPrecision(3))} ${units[0]}`;
+}
+
 // Draws the flame graphs of html_flames.go. Names are only ever set as text.
 function drawFlames({frames, graphs}) {
   const ROW = 20; // pixels
@@ -6,32 +12,27 @@ function drawFlames({frames, graphs}) {
   const [flame, detail, search, matches, byCount, byTime, kinds] =
     ["flame", "flame-detail", "flame-search", "flame-matches", "by-count", "by-time", "flame-kinds"]
       .map((id) => document.getElementById(id));
-  let graph, children, zoomed, timed = false;
+  let graph, children, zoomed, timed = false, prefersTime = false;
   let boxes = new Map(); // node to {button, depth, left, width}
 
   const frameOf = (node) => frames[graph.frames[node]];
   const weightOf = (node) => (timed ? graph.times : graph.counts)[node];
   const percent = (weight) => `${Number((100 * weight / weightOf(0)).toPrecision(3))}%`;
 
-  function duration(ns) {
-    const units = ["ns", "µs", "ms", "s"];
-    for (; ns >= 999.5 && units.length > 1; units.shift()) ns /= 1000;
-    return `${Number(ns.toPrecision(3))} ${units[0]}`;
-  }
-
   function describe(node) {
     const {name, where} = frameOf(node);
     const about = graph.estimated[node] ? "~" : "";
-    let figures = `count ${about}${graph.counts[node].toLocaleString("en")}`;
-    if (graph.timeTitle) figures += `, ${graph.timeTitle} ${graph.timeIsExact ? about : "~"}${duration(graph.times[node])}`;
-    return `${name}${where && " " + where}: ${figures} (${percent(weightOf(node))})`;
+    const figures = [];
+    if (graph.counts[node] > 0) figures.push(`count ${about}${graph.counts[node].toLocaleString("en")}`);
+    if (graph.timeTitle) figures.push(`${graph.timeTitle} ${graph.timeIsExact ? about : "~"}${duration(graph.times[node])}`);
+    return `${name}${where && " " + where}: ${figures.join(", ")} (${percent(weightOf(node))})`;
   }
 
   function addBox(node, depth, left, width, isOuter) {
     const button = document.createElement("button");
     button.type = "button";
     button.tabIndex = node === zoomed ? 0 : -1;
-    button.classList.add(["own", "runtime", "kernel"].find((origin) => origin === frameOf(node).origin) ?? "library");
+    button.classList.add(["own", "runtime", "kernel", "wait"].find((origin) => origin === frameOf(node).origin) ?? "library");
     button.classList.toggle("outer", isOuter);
     button.textContent = width > 0.02 ? frameOf(node).name : "";
     button.title = button.ariaLabel = describe(node);
@@ -117,7 +118,8 @@ function drawFlames({frames, graphs}) {
     graph.parents.forEach((parent, node) => children[parent]?.push(node));
     for (const button of kinds.children) button.ariaPressed = String(button.dataset.kind === graph.kind);
     byTime.disabled = !graph.timeTitle;
-    weigh(timed && !byTime.disabled);
+    byCount.disabled = graph.counts[0] === 0;
+    weigh(byCount.disabled || (prefersTime && !byTime.disabled));
   }
 
   function weigh(isTimed) {
@@ -131,8 +133,8 @@ function drawFlames({frames, graphs}) {
     button.dataset.kind = each.kind;
     kinds.append(button);
   }
-  byCount.onclick = () => weigh(false);
-  byTime.onclick = () => weigh(true);
+  byCount.onclick = () => weigh(prefersTime = false);
+  byTime.onclick = () => weigh(prefersTime = true);
   search.oninput = highlight;
   // Enter finds a frame that is too narrow to be drawn.
   search.onkeydown = (event) => {

@@ -1,0 +1,71 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ringtoll/ringtoll/internal/profile"
+)
+
+func peerRows(w *profile.Profile) (rows []row) {
+	for i := range w.Peers {
+		peer := &w.Peers[i]
+		label := peer.Address
+		if peer.Process != "" {
+			label += " (" + peer.Process + ")"
+		}
+		rows = append(rows, row{
+			scope: scope{name: peer.Address}, label: label + at("  ", peer.Place), stack: peer.Stack,
+			values: []float64{float64(peer.WaitNS), float64(peer.Exchanges), float64(peer.P50NS), float64(peer.P99NS)},
+		})
+	}
+	return rows
+}
+
+func stallRows(p *profile.Profile, within scope) (rows []row) {
+	for i := range p.Stalls {
+		stall := &p.Stalls[i]
+		if within.owner.PID != 0 && stall.PID != within.owner.PID {
+			continue
+		}
+		label := stall.Thread + ": " + stall.Cause
+		if stall.Reason != "" {
+			label += " (" + stall.Reason + ")"
+		}
+		label += at(" at ", stall.Place)
+		if waker := stall.WokenBy; waker != nil && waker.By == profile.ByThread {
+			label += ", woken by " + waker.Thread + at(" at ", waker.Place)
+		}
+		rows = append(rows, row{
+			scope: scope{tid: stall.TID, name: fmt.Sprint(stall.AtNS)}, label: label, stack: stall.Stack,
+			values: []float64{float64(stall.NS), float64(max(stall.AtNS, 0))},
+		})
+	}
+	return rows
+}
+
+// at names a place after a prefix, and is empty if there is none.
+func at(prefix string, place profile.Place) string {
+	if place.Function == "" {
+		return ""
+	}
+	return prefix + frameText(profile.Frame{Function: place.Function, File: place.File, Line: place.Line})
+}
+
+func stallsIn(w *profile.Profile) (count int64) {
+	for _, stalls := range w.StallCounts {
+		count += stalls.Count
+	}
+	return count
+}
+
+// withoutStacks returns windows that keep only what a host knows of every process.
+func withoutStacks(windows []*profile.Profile) []*profile.Profile {
+	windows = slices.Clone(windows)
+	for i, w := range windows {
+		bare := *w
+		bare.Sites, bare.CPU, bare.Peers = nil, nil, []profile.Peer{}
+		windows[i] = &bare
+	}
+	return windows
+}
