@@ -33,8 +33,10 @@ func sharedFiles(src source) ([]file, error) {
 		files = append(files, file{"share/man/man1/" + name + ".gz", 0o644, compress(page)})
 	}
 	copies := map[string]string{
-		"LICENSE":      "share/doc/ringtoll/copyright",
-		"CHANGELOG.md": "share/doc/ringtoll/CHANGELOG.md",
+		"LICENSE":                                    "share/doc/ringtoll/copyright",
+		"deploy/kubernetes/daemonset.yaml":           "share/ringtoll/daemonset.yaml",
+		"deploy/grafana/ringtoll.json":               "share/ringtoll/dashboard.json",
+		"CHANGELOG.md":                               "share/doc/ringtoll/CHANGELOG.md",
 		"packaging/systemd/ringtoll-export@.service": "lib/systemd/system/ringtoll-export@.service",
 		"packaging/prometheus/ringtoll.rules.yml":    "share/ringtoll/ringtoll.rules.yml",
 	}

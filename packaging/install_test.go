@@ -59,6 +59,7 @@ func TestInstall(t *testing.T) {
 		(cd dist && sha256sum --quiet -c SHA256SUMS)
 		dpkg-deb -R dist/*.deb from-deb
 		(cd from-deb && md5sum --quiet -c DEBIAN/md5sums)
+		tar -tf dist/*.oci.tar index.json
 		mkdir from-tarball
 		tar -xzf dist/*.tar.gz -C from-tarball --strip-components=1`, runtime.GOARCH)
 

@@ -1,5 +1,5 @@
-// Packaging builds a release: for each architecture a static binary, a tarball
-// and a .deb, the last two with man pages and shell completions.
+// Packaging builds a release: for each architecture a static binary, a container image,
+// a tarball and a .deb, the last two with man pages and shell completions.
 //
 //	go run ./packaging [-o DIR] [-arch amd64,arm64]
 //
@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/ringtoll/ringtoll/packaging/image"
 )
 
 const module = "github.com/ringtoll/ringtoll"
@@ -84,11 +86,14 @@ func release(src source, arch string, shared []file) ([]file, error) {
 	name := fmt.Sprintf("ringtoll_%s_linux_%s", src.version, arch)
 	tarball, tarErr := archive(under(name, files), src.date)
 	deb, debErr := debian(src, arch, under("./usr", files))
+	licence, licenceErr := os.ReadFile(filepath.Join(src.dir, "LICENSE"))
+	container, imageErr := image.Build(binary, licence, arch, src.version, src.date)
 	return []file{
 		{name, 0o755, binary},
+		{name + ".oci.tar", 0o644, container},
 		{name + ".tar.gz", 0o644, tarball},
 		{fmt.Sprintf("ringtoll_%s_%s.deb", src.version, arch), 0o644, deb},
-	}, errors.Join(tarErr, debErr)
+	}, errors.Join(tarErr, debErr, licenceErr, imageErr)
 }
 
 func compile(src source, arch string) ([]byte, error) {

@@ -1,10 +1,14 @@
 // Command soak scrapes `ringtoll export` once a second while its target starts and ends thousands
 // of threads a second, and prints the exporter's memory as it goes. It needs root and gcc.
+//
+// With -host, it scrapes `ringtoll export --host` in a PID namespace of its own, where 2,000
+// processes live and 500 more start and end each second. The whole trial is -host -for 10m.
 package main
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"flag"
@@ -28,31 +32,51 @@ const rows = 6
 //go:embed testdata/churn.c
 var churnSource []byte
 
+var (
+	length   = flag.Duration("for", 30*time.Second, "how long to soak")
+	onHost   = flag.Bool("host", false, "soak --host under a churn of processes")
+	every    = flag.Duration("every", 15*time.Second, "with -host, the time between scrapes")
+	prebuilt = flag.String("ringtoll", "", "the absolute `path` of a binary to use, instead of building one")
+)
+
 func main() {
-	length := flag.Duration("for", 30*time.Second, "how long to soak")
 	flag.Parse()
-	if err := run(*length); err != nil {
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(length time.Duration) error {
+func run() error {
+	if *onHost && !isInNamespace() {
+		return runInNamespace()
+	}
 	dir, err := os.MkdirTemp("", "ringtoll-soak-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	ringtoll, churn := filepath.Join(dir, "ringtoll"), filepath.Join(dir, "churn")
-	compile := exec.Command("gcc", "-O2", "-g", "-pthread", "-o", churn, "-x", "c", "-")
-	compile.Stdin = bytes.NewReader(churnSource)
-	for _, cmd := range []*exec.Cmd{compile, exec.Command("go", "build", "-o", ringtoll, "github.com/ringtoll/ringtoll/cmd/ringtoll")} {
+	ringtoll, load, source := cmp.Or(*prebuilt, filepath.Join(dir, "ringtoll")), filepath.Join(dir, "churn"), churnSource
+	if *onHost {
+		source = crowdSource
+	}
+	builds := []*exec.Cmd{exec.Command("gcc", "-O2", "-g", "-pthread", "-o", load, "-x", "c", "-")}
+	if builds[0].Stdin = bytes.NewReader(source); *prebuilt == "" {
+		builds = append(builds, exec.Command("go", "build", "-o", ringtoll, "github.com/ringtoll/ringtoll/cmd/ringtoll"))
+	}
+	for _, cmd := range builds {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
+	if *onHost {
+		return soakHost(ringtoll, load)
+	}
+	return whileExporting(ringtoll, []string{"--", load}, func(url string, _ int) error { return soak(url, *length) })
+}
 
-	exporter := exec.Command(ringtoll, "export", "--backend", "ebpf", "--listen", "0", "--", churn)
-	exporter.Dir, exporter.SysProcAttr = dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+func whileExporting(ringtoll string, target []string, use func(url string, pid int) error) error {
+	exporter := exec.Command(ringtoll, append([]string{"export", "--backend", "ebpf", "--listen", "0"}, target...)...)
+	exporter.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	stderr, err := exporter.StderrPipe()
 	if err != nil {
 		return err
@@ -60,13 +84,13 @@ func run(length time.Duration) error {
 	if err := exporter.Start(); err != nil {
 		return err
 	}
-	said, _ := bufio.NewReader(stderr).ReadString('\n')
-	if _, url, ok := strings.Cut(strings.TrimSpace(said), "serving "); ok {
-		err = soak(url, length)
-	} else {
-		err = errors.New(said)
+	var said string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); said += lines.Text() {
+		if _, url, ok := strings.Cut(lines.Text(), "serving "); ok {
+			return errors.Join(use(url, exporter.Process.Pid), exporter.Process.Signal(syscall.SIGTERM), exporter.Wait())
+		}
 	}
-	return errors.Join(err, exporter.Process.Signal(syscall.SIGTERM), exporter.Wait())
+	return errors.Join(errors.New(said), exporter.Wait())
 }
 
 func soak(url string, length time.Duration) error {

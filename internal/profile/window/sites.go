@@ -87,7 +87,9 @@ func subtractDetail(site, old *profile.Site) {
 			return a, a.Count > 0
 		})
 	site.Inside = subtractRows(site.Inside, old.Inside, func(a profile.Area) string { return a.Area },
-		func(a, b profile.Area) (profile.Area, bool) { return profile.Area{Area: a.Area, NS: a.NS - b.NS}, a.NS > b.NS })
+		func(a, b profile.Area) (profile.Area, bool) {
+			return profile.Area{Area: a.Area, NS: a.NS - b.NS}, a.NS > b.NS
+		})
 	site.KernelStacks = subtractRows(site.KernelStacks, old.KernelStacks, func(k profile.KernelStack) string { return strings.Join(k.Functions, " ") },
 		func(a, b profile.KernelStack) (profile.KernelStack, bool) {
 			return profile.KernelStack{Functions: a.Functions, NS: a.NS - b.NS}, a.NS > b.NS

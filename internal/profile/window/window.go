@@ -3,8 +3,7 @@ package window
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -26,9 +25,9 @@ func Between(before, after *profile.Profile) *profile.Profile {
 		Totals:  subtract(&after.Totals, &before.Totals),
 		Threads: threadsBetween(before, after),
 		Sites:   sitesBetween(before.Sites, after.Sites),
-		CPU: hotspotsBetween(before.CPU, after.CPU),
-		Peers: peersBetween(before.Peers, after.Peers),
-		Stalls: stallsBetween(before, after), StallNS: after.StallNS,
+		CPU:     hotspotsBetween(before.CPU, after.CPU),
+		Peers:   peersBetween(before.Peers, after.Peers),
+		Stalls:  stallsBetween(before, after), StallNS: after.StallNS,
 		StallCounts: subtractRows(after.StallCounts, before.StallCounts, func(c profile.StallCount) int64 { return c.UpToNS }, subtractStallCount),
 		ThrottledNS: subtractSeen(after.ThrottledNS, before.ThrottledNS, less), QuotaCPUs: after.QuotaCPUs,
 		Containers: after.Containers,
@@ -127,4 +126,3 @@ func sum(c *profile.Counts) (n int64) {
 	}
 	return n
 }
-

@@ -1,8 +1,6 @@
 package export
 
 import (
-	"math"
-	"slices"
 	"strings"
 	"sync"
 
@@ -48,10 +46,10 @@ var (
 	throttledTime   = define("throttled_seconds_total", "Time that the cgroup's CPU quota held the target back.")
 	estimatedToll   = define("estimated_toll_seconds_total", "CPU time spent on crossings, estimated from this machine's prices.", "kind")
 
-	heldTime = define("held_seconds_total", "The part of the blocked time in which a thread was owed something, and so not idle.")
-	replies = define("replies_total", "Writes that answered a request on an accepted connection.")
+	heldTime         = define("held_seconds_total", "The part of the blocked time in which a thread was owed something, and so not idle.")
+	replies          = define("replies_total", "Writes that answered a request on an accepted connection.")
 	exchangeDuration = define("peer_exchange_duration_seconds", "How long a peer took from a request to the first byte of its reply.", "peer")
-	stallDuration = define("stall_duration_seconds", "How long the turns of work and the held-up waits were that count as stalls.")
+	stallDuration    = define("stall_duration_seconds", "How long the turns of work and the held-up waits were that count as stalls.")
 
 	liveThreads = define("threads", "Threads alive now.")
 	complete    = define("complete", "1 while the totals are exact, and 0 once one may be short.")
@@ -62,7 +60,7 @@ const (
 	other = "other"
 	// These bound the labels whose values are not from a fixed list.
 	mostDeviceInterrupts = 32
-	mostPeers = 32
+	mostPeers            = 32
 )
 
 type series struct {
@@ -80,8 +78,8 @@ type collector struct {
 	// taken off and can slip back a little, which Prometheus would take for a restart.
 	highest map[series]float64
 	devices map[string]bool
-	peers map[string]bool
-	host hostMetrics
+	peers   map[string]bool
+	host    hostMetrics
 }
 
 func newCollector(session live.Session) *collector {
@@ -219,5 +217,3 @@ func (c *collector) interruptLabel(name string) string {
 }
 
 func labelText(untrusted string) string { return strings.ToValidUTF8(termtext.Text(untrusted), "?") }
-
-

@@ -17,8 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ringtoll/ringtoll/internal/profile/live"
-	"github.com/ringtoll/ringtoll/internal/profile/window"
-	"github.com/ringtoll/ringtoll/internal/report/render"
 )
 
 // Where things are served.
@@ -101,4 +99,3 @@ func newHandler(session live.Session) http.Handler {
 	})
 	return mux
 }
-

@@ -90,7 +90,7 @@ func TestFolded(t *testing.T) {
 
 // FuzzAnyProfile checks that whatever loads can be shown.
 func FuzzAnyProfile(f *testing.F) {
-	for _, p := range []*profile.Profile{sample(), traced(), {Backend: profile.BackendEBPF}} {
+	for _, p := range []*profile.Profile{sample(), traced(), withLockedStall("rebuild"), {Backend: profile.BackendEBPF}} {
 		var saved bytes.Buffer
 		if err := profile.Encode(&saved, p); err != nil {
 			f.Fatal(err)
@@ -115,6 +115,9 @@ func FuzzAnyProfile(f *testing.F) {
 		}
 		if part, err := OnlyThreads(p, "w*"); err == nil {
 			text(t, part, Options{Per: 3})
+		}
+		if err := Perfetto(io.Discard, p); (err != nil) != (p.Backend == profile.BackendPtrace) {
+			t.Errorf("a timeline of %s: %v", p.Backend, err)
 		}
 		for _, err := range []error{HTML(io.Discard, p, Options{}), Pprof(io.Discard, p)} {
 			if err != nil {

@@ -51,8 +51,8 @@ type htmlReport struct {
 	Findings        []htmlFinding
 	Flames          flames
 	Rates, Latency  []chart
-	Leading, Tables          []htmlTable
-	Stalls []stallTimeline
+	Leading, Tables []htmlTable
+	Stalls          []stallTimeline
 }
 
 // An htmlPart is one stretch of the bar that splits the threads' time.
@@ -74,8 +74,8 @@ func HTML(w io.Writer, p *profile.Profile, options Options) error {
 		Subtitle: host.Summary(p.Host),
 		Summary:  s.summary(),
 		Split:    splitParts(p),
-		Leading: s.leadingTables(options.Top),
-		Stalls: stallTimelines(p),
+		Leading:  s.leadingTables(options.Top),
+		Stalls:   stallTimelines(p),
 		Flames:   flamesOf(p),
 		Rates:    rateCharts(p),
 		Latency:  latencyCharts(p, options.Top),

@@ -1,6 +1,9 @@
 package render
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
@@ -25,7 +28,7 @@ type flameFrame struct {
 type flameGraph struct {
 	// Kind is that of a crossing, or "wall" for a graph that has times and no counts.
 	Kind  string `json:"kind"`
-	Title string       `json:"title"`
+	Title string `json:"title"`
 	// TimeTitle says what the times are, and is empty when there are none.
 	TimeTitle   string    `json:"timeTitle"`
 	TimeIsExact bool      `json:"timeIsExact"`
@@ -155,4 +158,3 @@ func (g *flameGraph) child(parent, frame int) int {
 	}
 	return node
 }
-

@@ -111,6 +111,9 @@ func TestInBrowser(t *testing.T) {
 		"names stay text":         namesStayText,
 		"light and dark":          lightAndDark,
 		"price list":              priceList,
+		"busy time":               busyTime,
+		"stall timeline":          stallTimelineZooms,
+		"perfetto":                perfettoInDevTools,
 	} {
 		t.Run(name, func(t *testing.T) { test(tab{t, ctx}) })
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 )

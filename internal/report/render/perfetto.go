@@ -105,7 +105,9 @@ func (t *threadTrack) nested() []traceEvent {
 	return events
 }
 
-func outerFirst(a, b traceEvent) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(b.Length, a.Length)) }
+func outerFirst(a, b traceEvent) int {
+	return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(b.Length, a.Length))
+}
 
 // withoutOverlaps is needed because stalls at the same time each tell what the other threads did.
 func withoutOverlaps(events []traceEvent) (apart []traceEvent) {

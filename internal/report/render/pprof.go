@@ -101,8 +101,8 @@ func (b *pprofBuilder) add(path []profile.Frame, values map[string]int64, labels
 // A pprofBuilder adds each distinct frame to a pprof profile once.
 type pprofBuilder struct {
 	out       *pprof.Profile
-	labels map[string]string
-	columns map[string]int
+	labels    map[string]string
+	columns   map[string]int
 	locations map[profile.Frame]*pprof.Location
 	functions map[[2]string]*pprof.Function
 }

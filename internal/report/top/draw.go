@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -171,7 +172,6 @@ func (s *screen) followProcess() {
 	s.watched, s.mixed = pid, s.mixed || s.watched != 0
 	s.latest.windows, s.shown.windows = withoutStacks(s.latest.windows), withoutStacks(s.shown.windows)
 }
-
 
 // save writes everything from the start up to the moment on the screen.
 func (s *screen) save() tea.Cmd {

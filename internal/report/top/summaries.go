@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/live"
+	"github.com/ringtoll/ringtoll/internal/profile/toll"
 	"github.com/ringtoll/ringtoll/internal/profile/window"
 )
 

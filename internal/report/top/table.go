@@ -6,6 +6,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -67,10 +68,10 @@ var (
 	heldColumn = column{title: "HELD", timed: true}
 
 	groupColumns = []column{tollColumn, heldColumn, {title: "RUNQ", timed: true}, {title: "CALL/s"}}
-	columns = map[view][]column{
+	columns      = map[view][]column{
 		processes: groupColumns, cgroups: groupColumns, services: groupColumns,
-		peers: {waitColumn, rateColumn, {title: "P50", length: true, modelled: true}, {title: "P99", length: true, modelled: true}},
-		stalls: {{title: "LENGTH", length: true}, {title: "AT", length: true}},
+		peers:   {waitColumn, rateColumn, {title: "P50", length: true, modelled: true}, {title: "P99", length: true, modelled: true}},
+		stalls:  {{title: "LENGTH", length: true}, {title: "AT", length: true}},
 		threads: {{title: "CALL/s"}, {title: "FAULT/s"}, {title: "INTR/s"}, {title: "SWTCH/s"}, {title: "SIG/s"}, tollColumn},
 		calls:   {rateColumn, {title: "ERR/s"}, tollColumn, waitColumn},
 		lines:   {rateColumn, tollColumn, waitColumn, heldColumn},
