@@ -23,7 +23,7 @@ var counterIsSteady = sync.OnceValue(func() bool {
 // canUseCounter is false too under testing/synctest, whose time has no monotonic reading.
 func canUseCounter() bool {
 	now := time.Now()
-	return now != now.Round(0) && counterIsSteady() //nolint:staticcheck // Equal would not see that reading
+	return now != now.Round(0) && counterIsSteady() // Equal would not see that reading
 }
 
 // A sighting is a reading of the clock between two of the counter.

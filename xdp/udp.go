@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"net"
 	"net/netip"
 )
 
@@ -62,64 +63,82 @@ func (h UDPHeader) Reply() UDPHeader {
 //
 //go:nosplit
 func ParseUDP(frame []byte, h *UDPHeader) (payload []byte, ok bool) {
-	if len(frame) < ethernetSize+ipv4Size {
-		return nil, false
-	}
-	var addresses, udp []byte
-	switch binary.BigEndian.Uint16(frame[etherTypeAt:]) {
-	case etherTypeIPv4:
-		addresses, udp = withinIPv4(frame[ethernetSize:])
-	case etherTypeIPv6:
-		addresses, udp = withinIPv6(frame[ethernetSize:])
-	}
-	if len(udp) < udpSize {
-		return nil, false
-	}
-	size := int(binary.BigEndian.Uint16(udp[udpLengthAt:]))
-	if size < udpSize || size > len(udp) {
-		return nil, false
-	}
-	isIPv4 := len(addresses) == 2*4
-	pseudo, given := sum(addresses, uint64(protocolUDP+size)), binary.BigEndian.Uint16(udp[udpChecksumAt:])
-	if given == 0 && !isIPv4 || given != 0 && given != pseudo && sum(udp[:size], uint64(pseudo)) != validSum {
+	// The steps are small, since functions without a stack check share under 800 bytes
+	// of stack, and a build for the debugger uses several times the usual.
+	p := packet{frame: frame}
+	if !p.findUDP() || !p.checkLength() || !p.checkSum() {
 		return nil, false
 	}
 	if h != nil {
 		h.ToMAC, h.FromMAC = [macSize]byte(frame), [macSize]byte(frame[macSize:])
-		half := len(addresses) / 2
-		h.From = addrPort(addresses[:half], udp)
-		h.To = addrPort(addresses[half:], udp[udpDestinationAt:])
+		p.readAddress(&h.From, p.source, p.udp)
+		p.readAddress(&h.To, p.source+p.addressSize, p.udp+udpDestinationAt)
 	}
-	return udp[udpSize:size:size], true
+	return frame[p.udp+udpSize : p.end : p.end], true
+}
+
+// A packet is a frame, and what has been found in it.
+type packet struct {
+	frame       []byte
+	addressSize int
+	// Offsets in frame. The destination's address follows the source's.
+	source, udp, end int
 }
 
 //go:nosplit
-func addrPort(ip, port []byte) netip.AddrPort {
-	if len(ip) == 4 {
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(ip)), binary.BigEndian.Uint16(port))
+func (p *packet) word(at int) int { return int(p.frame[at])<<8 | int(p.frame[at+1]) }
+
+//go:nosplit
+func (p *packet) findUDP() bool {
+	const ip = ethernetSize
+	if len(p.frame) < ip+ipv4Size {
+		return false
 	}
-	return netip.AddrPortFrom(netip.AddrFrom16([16]byte(ip)), binary.BigEndian.Uint16(port))
+	switch etherType, version := p.word(etherTypeAt), p.frame[ip]>>4; {
+	case etherType == etherTypeIPv4 && version == 4:
+		p.addressSize, p.source = net.IPv4len, ip+ipv4SourceAt
+		p.udp, p.end = ip+int(p.frame[ip]&ipv4WordsMask)*4, ip+p.word(ip+ipv4LengthAt)
+		return p.frame[ip+ipv4ProtocolAt] == protocolUDP && p.word(ip+ipv4FragmentAt)&ipv4FragmentMask == 0 &&
+			ip+ipv4Size <= p.udp && p.udp <= len(p.frame) && sum(p.frame[ip:p.udp], 0) == validSum
+	case etherType == etherTypeIPv6 && version == 6:
+		p.addressSize, p.source = net.IPv6len, ip+ipv6SourceAt
+		p.udp, p.end = ip+ipv6Size, ip+ipv6Size+p.word(ip+ipv6LengthAt)
+		return p.frame[ip+ipv6ProtocolAt] == protocolUDP
+	}
+	return false
 }
 
-// withinIPv4 returns a packet's two addresses and the UDP that it carries, or nothing.
+// checkLength moves end from that of the IP packet to that of the datagram.
 //
 //go:nosplit
-func withinIPv4(ip []byte) (addresses, udp []byte) {
-	header, total := int(ip[0]&ipv4WordsMask)*4, int(binary.BigEndian.Uint16(ip[ipv4LengthAt:]))
-	if ip[0]>>4 != 4 || header < ipv4Size || total < header || total > len(ip) || ip[ipv4ProtocolAt] != protocolUDP ||
-		binary.BigEndian.Uint16(ip[ipv4FragmentAt:])&ipv4FragmentMask != 0 || sum(ip[:header], 0) != validSum {
-		return nil, nil
+func (p *packet) checkLength() bool {
+	if p.end > len(p.frame) || p.end < p.udp+udpSize {
+		return false
 	}
-	return ip[ipv4SourceAt:ipv4Size], ip[header:total]
+	size, room := p.word(p.udp+udpLengthAt), p.end-p.udp
+	p.end = p.udp + size
+	return udpSize <= size && size <= room
 }
 
 //go:nosplit
-func withinIPv6(ip []byte) (addresses, udp []byte) {
-	total := ipv6Size + int(binary.BigEndian.Uint16(ip[ipv6LengthAt:]))
-	if ip[0]>>4 != 6 || total > len(ip) || ip[ipv6ProtocolAt] != protocolUDP {
-		return nil, nil
+func (p *packet) checkSum() bool {
+	given := p.word(p.udp + udpChecksumAt)
+	if given == 0 {
+		return p.addressSize == net.IPv4len // only there may a sender leave it out
 	}
-	return ip[ipv6SourceAt:ipv6Size], ip[ipv6Size:total]
+	pseudo := sum(p.frame[p.source:p.source+2*p.addressSize], uint64(protocolUDP+p.end-p.udp))
+	return given == int(pseudo) || sum(p.frame[p.udp:p.end], uint64(pseudo)) == validSum
+}
+
+//go:nosplit
+func (p *packet) readAddress(to *netip.AddrPort, ipAt, portAt int) {
+	var ip netip.Addr
+	if p.addressSize == net.IPv4len {
+		ip = netip.AddrFrom4([net.IPv4len]byte(p.frame[ipAt:]))
+	} else {
+		ip = netip.AddrFrom16([net.IPv6len]byte(p.frame[ipAt:]))
+	}
+	*to = netip.AddrPortFrom(ip, uint16(p.word(portAt)))
 }
 
 var (

@@ -121,6 +121,7 @@ func flood(socket *xdp.Socket) error {
 func echo(socket *xdp.Socket) error {
 	frames := socket.Receive()
 	if len(frames) == 0 {
+		backOff()
 		return nil
 	}
 	for _, frame := range frames {

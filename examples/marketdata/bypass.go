@@ -30,7 +30,7 @@ func subscribeBypass() (loop, *os.File, error) {
 		for {
 			for _, frame := range socket.Receive() {
 				if payload, ok := xdp.ParseUDP(frame, nil); ok {
-					t.takeDatagram(payload)
+					t.take(parseQuote(payload))
 				}
 			}
 			hot.Pause()

@@ -8,7 +8,10 @@ import (
 	"github.com/ringtoll/ringtoll/hot"
 )
 
-const symbols = 1000
+const (
+	symbols     = 1000
+	longestLine = 128
+)
 
 // A book holds the highest price of each symbol.
 type book [symbols]uint32
@@ -17,7 +20,8 @@ type book [symbols]uint32
 type trader struct {
 	book    *book
 	journal *hot.Writer
-	line    []byte
+	line    [longestLine]byte
+	used    int
 	seen    atomic.Uint64
 }
 
@@ -26,27 +30,43 @@ func newTrader() (*trader, error) {
 	if err != nil {
 		return nil, err
 	}
-	const longestLine = 128
-	return &trader{book: (*book)(unsafe.Pointer(&m.Bytes()[0])), journal: hot.NewWriter(1 << 20), line: make([]byte, longestLine)}, nil
+	return &trader{book: (*book)(unsafe.Pointer(&m.Bytes()[0])), journal: hot.NewWriter(1 << 20)}, nil
 }
 
 // take logs a quote that is a new high. Neither it nor what it calls has a stack check.
+// Such functions share under 800 bytes of stack, so each is kept small.
 //
 //go:nosplit
 func (t *trader) take(q quote) {
 	if high := &t.book[q.symbol%symbols]; q.price > *high {
 		*high = q.price
-		line := hot.AppendUint(append(t.line[:0], "quote "...), t.seen.Load())
-		line = hot.AppendUint(append(line, ": symbol "...), uint64(q.symbol))
-		line = hot.AppendUint(append(line, " reached "...), uint64(q.price))
-		_, _ = t.journal.Write(append(line, '\n')) // an overflow is counted
+		t.addField("quote ", t.seen.Load())
+		t.addField(": symbol ", uint64(q.symbol))
+		t.addField(" reached ", uint64(q.price))
+		t.endLine()
 	}
 	t.seen.Add(1)
 }
 
 //go:nosplit
-func (t *trader) takeDatagram(data []byte) {
-	if len(data) == quoteSize {
-		t.take(quote{symbol: binary.BigEndian.Uint32(data), price: binary.BigEndian.Uint32(data[4:])})
+func (t *trader) addField(label string, n uint64) {
+	t.used += copy(t.line[t.used:], label)
+	t.used = len(hot.AppendUint(t.line[:t.used], n))
+}
+
+//go:nosplit
+func (t *trader) endLine() {
+	t.line[t.used] = '\n'
+	_, _ = t.journal.Write(t.line[:t.used+1]) // an overflow is counted
+	t.used = 0
+}
+
+// parseQuote gives what is no quote the price 0, which is never a high.
+//
+//go:nosplit
+func parseQuote(data []byte) quote {
+	if len(data) != quoteSize {
+		return quote{}
 	}
+	return quote{symbol: binary.BigEndian.Uint32(data), price: binary.BigEndian.Uint32(data[4:])}
 }

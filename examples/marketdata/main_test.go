@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -78,5 +79,13 @@ func TestPassesCheck(t *testing.T) {
 				t.Errorf("the preemptions are not named:\n%s", result.Stderr)
 			}
 		})
+	}
+}
+
+// Without optimisation, functions that have no stack check can outgrow what the linker allows.
+func TestBuildsForTheDebugger(t *testing.T) {
+	cmd := exec.Command("go", "build", "-gcflags=github.com/ringtoll/ringtoll/...=-N -l", "-ldflags=-w", "-o", os.DevNull, ".")
+	if result := testenv.Run(t, cmd); result.Status != 0 {
+		t.Errorf("%.2000s", result.Stderr)
 	}
 }

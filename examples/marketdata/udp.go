@@ -35,7 +35,7 @@ func subscribeNet() (loop, *os.File, error) {
 			if err != nil {
 				return err
 			}
-			t.takeDatagram(buf[:n])
+			t.take(parseQuote(buf[:n]))
 		}
 	}, out, err
 }
@@ -74,7 +74,7 @@ func subscribeBatches(mode datagram.Mode) (loop, *os.File, error) {
 				return err
 			}
 			for _, m := range messages {
-				t.takeDatagram(m.Data)
+				t.take(parseQuote(m.Data))
 			}
 		}
 	}, out, err
