@@ -36,9 +36,9 @@ func hotContests() []contest {
 		{"`hot.Clock`", func() (float64, error) {
 			clock := hot.NewClock()
 			defer clock.Stop()
-			return repeat(func(int) { stamp = clock.UnixNano() })()
+			return repeat(func(int) { stamp = max(stamp, clock.UnixNano()) })()
 		}},
-		{"`time.Now`", repeat(func(int) { stamp = time.Now().UnixNano() })},
+		{"`time.Now`", repeat(func(int) { stamp = max(stamp, time.Now().UnixNano()) })},
 	}}, {"hot", "Format an integer", []runner{
 		{"`hot.AppendInt`", repeat(func(i int) { text = hot.AppendInt(text[:0], int64(i)*977) })},
 		{"`strconv`", repeat(func(i int) { text = strconv.AppendInt(text[:0], int64(i)*977, 10) })},
