@@ -79,13 +79,15 @@ func must(t testing.TB, err error) {
 
 var (
 	frame   = regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d\.\d{6} traced\[\d+\] | <[\d.]+ (ns|µs|ms|s)>$`)
-	varying = regexp.MustCompile(`0x[0-9a-f]{6,}|\b\d{4,}\]|:[1-9]\d{3,}`)
+	varying = regexp.MustCompile(`0x[0-9a-f]{6,}|:[1-9]\d{3,}`)
+	inode   = regexp.MustCompile(`:\[\d+\]`)
 	pid     = regexp.MustCompile(`(?m)^((?:clone|wait4).* = )\d+$`)
 )
 
 // steady drops what changes from run to run: times, pids, addresses, inodes and ports.
 func steady(events string) []string {
 	events = pid.ReplaceAllString(frame.ReplaceAllString(events, ""), "${1}PID")
+	events = inode.ReplaceAllString(events, ":[#")
 	return strings.Split(strings.TrimSpace(varying.ReplaceAllString(events, "#")), "\n")
 }
 

@@ -195,7 +195,9 @@ static void process(void) {
 	CALL(rt_sigprocmask, SIG_BLOCK, &set, NULL, 8);
 	char *page = (char *)CALL(mmap, NULL, 4096L, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 	CALL(madvise, page, 4096L, MADV_DONTNEED);
-	CALL(execve, "/no/such", (char *[]){"such", "", "-x", NULL}, NULL);
+	// The kernel reads no argument of a missing program, and eBPF cannot read a page that is untouched.
+	char *words = memcpy(buffer, "such\0-x", 8);
+	CALL(execve, "/no/such", (char *[]){words, words + 4, words + 5, NULL}, NULL);
 	if (CALL(clone, SIGCHLD, 0L, 0L, 0L, 0L) == 0)
 		CALL(exit_group, 3);
 	CALL(wait4, -1, &status, 0, NULL);
