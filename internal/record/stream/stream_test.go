@@ -119,6 +119,7 @@ write(3<DIR/app.conf>, "secret"..., 9) = 9
 writev(3<DIR/app.conf>, [{"ab", 2}, {"cd", 2}], 2) = 4
 pread64(3<DIR/app.conf>, "1\nabcd", 100, 7) = 6
 fstat(3<DIR/app.conf>, {mode=S_IFREG|0600, size=13}) = 0
+newfstatat(3<DIR/app.conf>, "", {mode=S_IFREG|0600, size=13}, AT_EMPTY_PATH) = 0
 dup3(3<DIR/app.conf>, 11, O_CLOEXEC) = 11<DIR/app.conf>
 symlinkat("app.conf", AT_FDCWD, "link") = 0
 readlinkat(AT_FDCWD, "link", "app.conf", 100) = 8
@@ -219,7 +220,7 @@ func TestFilters(t *testing.T) {
 	onBoth(t, func(r rig) {
 		for _, c := range []struct{ fixture, flags, want string }{
 			{"files", "-f -tt -e trace=writev,pipe2", "writev pipe2"},
-			{"files", "--path *.conf -e !fstat", "openat openat write writev pread64 dup3 symlinkat"},
+			{"files", "--path *.conf -e !%stat", "openat openat write writev pread64 dup3 symlinkat"},
 			{"files", "--path *.conf -e trace=file --failed", "openat"},
 			{"files", "-Z -e close", "close"},
 			{"files", "-z -P missing.conf -P link", "symlinkat readlinkat"},

@@ -53,8 +53,9 @@ static __always_inline int copy_piece(struct followed *followed, struct span *sp
 		size = capacity;
 
 	long copied;
+	// A string's length counts its zero byte, but Linux 6.12 and older give 0 for an empty one.
 	if (span->is_string)
-		copied = (span->in_kernel ? bpf_probe_read_kernel_str(record + 1, size, from) : bpf_probe_read_user_str(record + 1, size, from)) - 1;
+		copied = ((span->in_kernel ? bpf_probe_read_kernel_str(record + 1, size, from) : bpf_probe_read_user_str(record + 1, size, from)) ?: 1) - 1;
 	else
 		copied = (span->in_kernel ? bpf_probe_read_kernel(record + 1, size, from) : bpf_probe_read_user(record + 1, size, from)) ?: size;
 	if (copied < 0 || (span->is_string && span->size > capacity && copied == capacity - 1)) {

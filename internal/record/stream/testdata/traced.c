@@ -45,6 +45,7 @@ static void files(void) {
 	CALL(writev, fd, (struct iovec[]){{"ab", 2}, {"cd", 2}}, 2);
 	CALL(pread64, fd, buffer, 100, 7L);
 	CALL(fstat, fd, &info);
+	CALL(newfstatat, fd, "", &info, AT_EMPTY_PATH);
 	CALL(dup3, fd, 11, O_CLOEXEC);
 	CALL(symlinkat, "app.conf", AT_FDCWD, "link");
 	CALL(readlinkat, AT_FDCWD, "link", buffer, 100);
