@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
 const (
-	// early is the start of a run, when ringtoll samples most and looks at every call's caller.
+	// early is the start of a run, when ringtoll samples most.
 	early = 500 * time.Millisecond
 	// A slice is long enough to hold its share of every observer's periodic work.
 	slice = 20 * time.Millisecond
@@ -29,7 +30,9 @@ func (b *bench) compare() error {
 	for round := range b.rounds {
 		for _, w := range workloads {
 			for _, o := range observers {
-				if !b.only.MatchString(w.name + "/" + o.name) {
+				// The peers go by the host's pids, and --host must see no more than this run.
+				fits := o.name == alone || o.name == emptyHooks || b.host == (o.name == wholeHost)
+				if !fits || !b.only.MatchString(w.name+"/"+o.name) {
 					continue
 				}
 				t, err := b.measure(w, o)
@@ -45,10 +48,7 @@ func (b *bench) compare() error {
 		return nil
 	}
 	fmt.Printf("Nanoseconds added to a call after the first %v, in %d rounds, and the ratio to the peer's:\n\n", early, b.rounds)
-	printTable(timings, observers, func(t timing) []float64 { return t.later })
-	fmt.Printf("\nThe same within the first %v:\n\n", early)
-	main := slices.DeleteFunc(slices.Clone(observers), func(o observer) bool { return o.name != profiler && o.name != syscount })
-	printTable(timings, main, func(t timing) []float64 { return t.early })
+	printTable(timings)
 	return nil
 }
 
@@ -106,18 +106,23 @@ func timeSlices(r *running, length time.Duration, slowed bool) (ns []float64, er
 	return ns, nil
 }
 
-func printTable(timings map[pair][]timing, rows []observer, pick func(timing) []float64) {
+func printTable(timings map[pair][]timing) {
 	figure := func(w, o string) (ns float64, measured bool) {
 		var values []float64
 		for _, t := range timings[pair{w, o}] {
-			values = append(values, pick(t)...)
+			values = append(values, t.later...)
 		}
 		return quick(values), values != nil
 	}
-	fmt.Println("| Observer | getppid loop | dd bs=1 | redis-server | Peer |\n|---|---|---|---|---|")
-	for _, o := range rows {
+	columns := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return timings[pair{w.name, alone}] == nil })
+	fmt.Print("| Observer |")
+	for _, w := range columns {
+		fmt.Printf(" %s |", w.name)
+	}
+	fmt.Printf(" Peer |\n|---|%s\n", strings.Repeat("---|", len(columns)+1))
+	for _, o := range observers {
 		cells, measured := "", false
-		for _, w := range workloads {
+		for _, w := range columns {
 			base, haveBase := figure(w.name, alone)
 			own, haveOwn := figure(w.name, o.name)
 			peer, havePeer := figure(w.name, o.peer)

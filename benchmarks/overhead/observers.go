@@ -29,6 +29,7 @@ const (
 	emptyHooks = "two empty hooks"
 	syscount   = "`syscount -L`"
 	profiler   = "`ringtoll profile`"
+	wholeHost  = "`ringtoll export --host`"
 	straceC    = "`strace -c -f`"
 	straceAll  = "`strace -f -o /dev/null`"
 )
@@ -41,7 +42,9 @@ var observers = []observer{
 	{alone, "", false, func(*bench, int) (func(), error) { return func() {}, nil }},
 	{emptyHooks, syscount, false, attachEmptyHooks},
 	{"`ringtoll profile` of another process", emptyHooks, false, attachElsewhere},
-	{profiler, syscount, false, command("observing", "RINGTOLL", "profile", "-p", "PID")},
+	{profiler, emptyHooks, false, command("observing", "RINGTOLL", "profile", "-p", "PID")},
+	{"`ringtoll export`", emptyHooks, false, command("127.0.0.1", "RINGTOLL", "export", "--listen", "0", "-p", "PID")},
+	{wholeHost, emptyHooks, false, command("127.0.0.1", "RINGTOLL", "export", "--listen", "0", "--host")},
 	{syscount, "", false, command("Tracing", "stdbuf", "-oL", "syscount", "-L", "-p", "PID")},
 	{"bpftrace, timing and `ustack`", syscount, true, command("ready", "bpftrace", "-B", "line", "-e", bpftraceScript)},
 	{"`perf trace -s`", syscount, true, command("", "perf", "trace", "-s", "-p", "PID")},

@@ -31,7 +31,8 @@ type running struct {
 	children []*exec.Cmd
 }
 
-var workloads = []workload{{"getppid loop", startGetppid}, {"dd bs=1", startDD}, {"redis-server", startRedis}}
+var workloads = []workload{{"getppid loop", startGetppid}, {"dd bs=1", startDD}, {"redis-server", startRedis},
+	scripts[0].workload(), scripts[1].workload(), scripts[2].workload()}
 
 func (r *running) stop() {
 	for _, cmd := range r.children {
@@ -54,8 +55,13 @@ func onCPU(cpu int, words ...string) *exec.Cmd {
 
 var lastCPU = runtime.NumCPU() - 1
 
-func startGated(words ...string) (*running, error) {
-	cmd := onCPU(lastCPU, append([]string{"sh", "-c", `read -r _; exec "$@"`, "sh"}, words...)...)
+func gated(words ...string) *exec.Cmd {
+	return onCPU(lastCPU, append([]string{"sh", "-c", `read -r _; exec "$@"`, "sh"}, words...)...)
+}
+
+func startGated(words ...string) (*running, error) { return startAtGate(gated(words...)) }
+
+func startAtGate(cmd *exec.Cmd) (*running, error) {
 	gate, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -73,7 +79,7 @@ func startGetppid(b *bench) (*running, error) {
 	if err := os.WriteFile(counter, make([]byte, 8), 0o600); err != nil {
 		return nil, err
 	}
-	r, err := startGated(b.getppid, counter)
+	r, err := startGated(b.program("getppid"), counter)
 	if err != nil {
 		return nil, err
 	}

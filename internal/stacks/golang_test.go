@@ -83,6 +83,20 @@ func TestGoVforkHasItsCaller(t *testing.T) {
 	wantOwn(t, r, forks[0], "main.main")
 }
 
+func TestStrippedCgoShimIsNotTheUsers(t *testing.T) {
+	r := newResolver(t, Options{})
+	var clones []Trace
+	trace(t, r, unix.SYS_RT_SIGPROCMASK, func(s stop) { clones = append(clones, s.space.Unwind(&s.sample)) }, buildWithCgo(t, "./testdata/gocgo", "-ldflags=-s -w"))
+	for _, tr := range clones {
+		if mine := own(r.Frames(tr.ID)); len(mine) > 0 && !strings.HasPrefix(mine[0].Function, "main.") {
+			t.Errorf("got%s", describe(r.Frames(tr.ID)))
+		}
+	}
+	if len(clones) == 0 {
+		t.Error("the runtime's shim made no call")
+	}
+}
+
 func TestCBeneathGo(t *testing.T) {
 	r := newResolver(t, Options{})
 	var tr Trace

@@ -51,6 +51,7 @@ type image struct {
 	splitFiles map[string]*elffile.File // by the path that a unit names; "" for the .dwp
 	exports    lazy[map[string][]uint64]
 	jumps      map[uint64][]jump         // by the start of their function
+	onlyCalled map[uint64]bool           // by the same
 	exported   map[string]elffile.Symbol // those asked for; zero if absent
 	python     lazy[bool]
 }

@@ -279,3 +279,18 @@ func BenchmarkUnwind(b *testing.B) {
 		})
 	}
 }
+
+func TestMuslBeneathASignal(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "raise.c")
+	check(t, os.WriteFile(source, []byte(`#include <signal.h>
+#include <unistd.h>
+volatile int sink;
+static void handler(int signal) { sink = getppid(); }
+__attribute__((noinline)) void poke(void) { sink = raise(SIGUSR1); }
+int main(void) { signal(SIGUSR1, handler); poke(); return sink = 0; }`), 0o600))
+	tool(t, "musl-gcc", "musl-tools", "-O2", "-g", "-o", source+".out", source)
+	r := newResolver(t, Options{})
+	if got := functions(own(r.Frames(only(t, r, unix.SYS_GETPPID, source+".out", "").ID))); !slices.Equal(got, []string{"handler", "poke", "main"}) {
+		t.Errorf("got %q", got)
+	}
+}

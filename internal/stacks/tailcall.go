@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"slices"
@@ -76,12 +77,50 @@ func (f *Function) mayLeadTo(goal routine) bool {
 	p := tailPaths{function: f, goal: goal}
 	for im, h := range f.allHomes() {
 		for _, s := range slices.Concat(h.bodies, h.inlined) {
-			if from := im.routineAt(s.start); from != goal {
+			if from := im.routineAt(s.start); from != goal && !from.isOnlyCalled() {
 				p.follow(from, nil)
 			}
 		}
 	}
 	return p.through != nil || p.lost
+}
+
+// isOnlyCalled reports that nothing in a routine's file refers to it but calls, so that no pointer
+// can lead there. It errs toward no: any bytes that could be its address count.
+func (r routine) isOnlyCalled() bool {
+	im := r.image
+	if only, known := im.onlyCalled[r.start]; known || im.arch != archAMD64 {
+		return only
+	}
+	const operandBytes = 4
+	only, absolute := true, binary.LittleEndian.AppendUint64(nil, r.start)
+	if im.file.Type == elf.ET_EXEC {
+		absolute = absolute[:operandBytes]
+	}
+	for _, p := range im.file.Progs {
+		if p.Type != elf.PT_LOAD {
+			continue
+		}
+		// Data, relocations and exported symbols hold it whole, and code as a distance.
+		data := im.file.Segment(p)
+		only = only && !bytes.Contains(data, absolute)
+		for at := 1; only && p.Flags&elf.PF_X != 0 && at+operandBytes <= len(data); at++ {
+			end := p.Vaddr + uint64(at+operandBytes)
+			only = end+uint64(int32(binary.LittleEndian.Uint32(data[at:]))) != r.start || data[at-1] == directCallOpcode || end == r.start
+		}
+	}
+	// A jump from nearby has a distance of one byte.
+	const shortReach = 128
+	for addr := r.start - shortReach; only && addr < r.start+shortReach; addr++ {
+		if other := im.routineAt(addr); other != r {
+			only = !slices.ContainsFunc(other.jumps(), func(j jump) bool { return slices.Contains(j.to, r) })
+		}
+	}
+	if im.onlyCalled == nil {
+		im.onlyCalled = map[uint64]bool{}
+	}
+	im.onlyCalled[r.start] = only
+	return only
 }
 
 // isMain tells the function that libc calls through a pointer, which is never to another.

@@ -21,7 +21,7 @@ var suites = []suite{
 		"AttachTakesThreads", "CallThatOutlasts", "SleepIsWaiting", "TargetInAPIDNamespace",
 		"CallingLinesThroughLibc/./one_thread-fomit", "FramesBetween/./through_signal", "GoLines/./stripped-pie",
 
-		"CountsOfEachThread/ebpf",
+		"CountsOfEachThread/ebpf", "PeerOfAConnection/ebpf", "TwoCapabilities",
 
 		"IgnoredSignals/ptrace", "StatusIsTheCommands/ptrace", "CommandRunsAsItDoesAlone/ptrace", "JobControl/ptrace",
 		"StoppedTarget/ptrace", "TargetOutlives/ptrace", "EveryWayToMakeAProcess/ptrace", "ChildThatRefuses/ptrace",

@@ -96,9 +96,9 @@ static __always_inline bool begin_python_walk(struct followed *followed, struct 
 }
 
 // identify_code returns 0 for what is no code object. Addresses are reused, so much else goes in.
-__noinline u64 identify_code(struct process_facts *facts, u64 code)
+static __always_inline u64 identify_code(struct process_facts *facts, u64 code)
 {
-	if (!facts || user_word(code + OBJECT_TYPE) != facts->python.code_type)
+	if (user_word(code + OBJECT_TYPE) != facts->python.code_type)
 		return 0;
 	const struct python_facts *python = &facts->python;
 	u64 file = user_word(code + python->file), lines = user_word(code + python->lines);
@@ -140,9 +140,10 @@ static __always_inline int copy_code(const struct python_facts *python, u64 code
 	return true;
 }
 
-__noinline int send_code(struct process_facts *facts, u64 code, u64 id)
+// Inlined, since a chain of calls may be only eight deep.
+static __always_inline int send_code(struct process_facts *facts, u64 code, u64 id)
 {
-	if (!facts || bpf_map_lookup_elem(&sent_codes, &id))
+	if (bpf_map_lookup_elem(&sent_codes, &id))
 		return 0;
 	const struct python_facts *python = &facts->python;
 	u64 size = user_word(user_word(code + python->lines) + OBJECT_LENGTH);

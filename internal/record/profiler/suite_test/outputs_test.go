@@ -43,7 +43,7 @@ func TestNoOutputCostsAnInputOrARecording(t *testing.T) {
 			"an argument":          {`echo kept >f; $RT trace $BACKEND -o f -- cat f; echo $?; cat f`, "125 kept"},
 			"the budget":           {`echo 'rules: [{max: {syscalls: 999}}]' >b; $RT check $BACKEND --budget b -o b -- true; echo $?; grep -c rules b`, "125 1"},
 			"a full disk":          {small + `echo old >m/p; cat /dev/zero >m/z; $RT profile $BACKEND -o m/p -- echo ran; echo $?; cat m/p`, "125 old"},
-			"a disk that fills":    {small + `$RT profile $BACKEND -o m/p -- sh -c 'cat /dev/zero >m/z; true' 2>e; echo $?; $RT report $(grep -o '/.*ringtoll-[0-9]*' e) | grep -c ^Syscalls`, "125 1"},
+			"a disk that fills":    {small + `$RT profile $BACKEND -o m/p -- sh -c 'cat /dev/zero >m/z; true' 2>e; echo $?; $RT report $(grep -o '[^ ]*/ringtoll-[0-9]*[0-9]' e) | grep -c ^Syscalls`, "125 1"},
 			"a mounted file":       {`touch a b; mount --bind a b; $RT profile $BACKEND -o b -- true; $RT report a >/dev/null; echo $?`, "0"},
 			"owner and link":       {`touch f; chown 12 f; chmod 600 f; ln -s f l; ln -s new d; for o in l d; do $RT profile $BACKEND -o $o -- true; done; stat -c %u:%a f; readlink l d; test -s new && echo ok`, "12:600 f new ok"},
 			"a private trace":      {`SUDO_UID=12 SUDO_GID=34 $RT trace $BACKEND -o f -- true; stat -c %u:%g:%a f`, "12:34:600"},

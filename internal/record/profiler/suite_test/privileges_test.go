@@ -1,6 +1,7 @@
 package suite_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,26 @@ func says(t testing.TB, output string, wants ...string) {
 		if !strings.Contains(output, want) {
 			t.Errorf("%q is missing from:\n%s", want, output)
 		}
+	}
+}
+
+func TestTwoCapabilitiesAtDebiansParanoia(t *testing.T) {
+	const setting = "/proc/sys/kernel/perf_event_paranoid"
+	program := testenv.C(t, "testdata/stress.c")
+	if !testenv.InGuest() {
+		t.Skip("only a guest's settings may be changed")
+	}
+	before, err := os.ReadFile(setting)
+	must(t, errors.Join(err, os.WriteFile(setting, []byte("3"), 0)))
+	defer func() { must(t, os.WriteFile(setting, before, 0)) }()
+	r := rig{t, profile.BackendEBPF}
+	words, saved := r.ringtoll("--", program, "deep_stack", "1")
+	cmd := testenv.AsUser(exec.Command(words[0], words[1:]...))
+	cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_BPF, unix.CAP_PERFMON}
+	o := r.load(testenv.Run(r, cmd), saved).succeeded()
+	o.inFunction("getppid", "mark", 1)
+	if o.CPU == nil {
+		says(r, strings.Join(o.Warnings, " "), "needs CAP_SYS_ADMIN")
 	}
 }
 

@@ -163,7 +163,7 @@ func TestFramesBetweenTheCallAndTheUser(t *testing.T) {
 			"through_inlining":  {"inlined", "through_inlining"},
 			"through_stdio":     {"through_stdio", "main"},
 			"through_signal":    {"handler", "through_signal"},
-			"on_signal_stack":   {"handler", "handler"},
+			"on_signal_stack":   {"handler", "main"},
 			"through_callback":  {"compare", "through_callback"},
 			"through_alloca":    {"with_alloca", "through_alloca"},
 			"through_recursion": {"descend", "descend"},

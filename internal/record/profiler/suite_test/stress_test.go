@@ -159,10 +159,14 @@ func BenchmarkGrowth(b *testing.B) {
 		for _, c := range []struct {
 			name string
 			size int64
-		}{{"live_threads", 10_000}, {"short_processes", 50_000}, {"distinct_stacks", 50_000}} {
+		}{{"live_threads", 10_000}, {"short_processes", 50_000}, {"distinct_stacks", 50_000},
+			{"many_mappings", 30_000}, {"many_numbers", 20_000}, {"sparse_file", 3000}} {
 			b.Run(backend+"/"+c.name, func(b *testing.B) {
 				run := func(size int64) (seconds, megabytes float64) {
 					cmd := exec.Command(ringtoll, "profile", "--backend", backend, "--", program, c.name, decimal(size))
+					if c.name == "sparse_file" {
+						cmd = exec.Command(ringtoll, "profile", "--backend", backend, "--", withSparseDebugLink(b, program, size<<20), "deep_stack", "1")
+					}
 					start := time.Now()
 					if result := testenv.Run(b, cmd); result.Status != 0 {
 						b.Fatal(result.Stderr)
@@ -180,4 +184,14 @@ func BenchmarkGrowth(b *testing.B) {
 			})
 		}
 	}
+}
+
+// withSparseDebugLink returns a stripped copy of a program. Both it and its debug file have a size.
+func withSparseDebugLink(b *testing.B, program string, size int64) string {
+	script := `cd "$1" && objcopy --only-keep-debug "$0" debug && objcopy -S -R .note.gnu.build-id --add-gnu-debuglink debug "$0" app && truncate -s "$2" app debug`
+	dir := b.TempDir()
+	if result := testenv.Run(b, exec.Command("sh", "-c", script, program, dir, decimal(size))); result.Status != 0 {
+		b.Fatal(result.Stderr)
+	}
+	return dir + "/app"
 }

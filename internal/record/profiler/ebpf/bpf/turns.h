@@ -49,7 +49,7 @@ __noinline int end_turn(u64 now, u32 is_loop)
 	// A thread that answered many without having to wait has been busy, not stalled.
 	bool stalled = state->turn_began && state->entered_at - state->turn_began >= stall_ns &&
 		       (is_loop || state->replies - state->turn_replies_before <= FEW_REPLIES);
-	struct turn_record *record = stalled && is_watched(&state->followed) ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
+	struct turn_record *record = stalled && !state->calibrating && is_watched(&state->followed) ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;
 	if (record) {
 		fill_head(&record->head, RECORD_TURN, task, &state->followed);
 		record->head.detail = is_loop;

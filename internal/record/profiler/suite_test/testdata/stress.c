@@ -83,4 +83,13 @@ static void shares(void) {
 	sink++;
 }
 
-MAIN(CASE(live_threads), CASE(short_processes), CASE(deep_stack), CASE(distinct_stacks), CASE(on_request), CASE(brief), CASE(shares))
+static void many_mappings(void) {
+	REPEAT(size()) {
+		char *apart = (char *)0x200000000000 + (size() - i) * 2 * getpagesize();
+		MUST(mmap(apart, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == apart);
+	}
+}
+
+static void many_numbers(void) { REPEAT(size()) syscall(1000 + i); }
+
+MAIN(CASE(many_mappings), CASE(many_numbers), CASE(live_threads), CASE(short_processes), CASE(deep_stack), CASE(distinct_stacks), CASE(on_request), CASE(brief), CASE(shares))
