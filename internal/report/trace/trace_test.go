@@ -135,18 +135,23 @@ func FuzzExpression(f *testing.F) {
 
 // Whatever a target puts in its memory and its names, each call gives one line of plain text.
 func FuzzCallsStayText(f *testing.F) {
-	f.Add([]byte("\x01\x00\x1b[2J\n\"\\\xff\u202e\u009b"), uint64(1)<<63, int64(-2))
-	f.Add(bytes.Repeat([]byte{0xff}, 200), ^uint64(0), int64(1))
-	f.Add([]byte{}, uint64(0), int64(-512))
-	f.Add([]byte("\x0a\x00short"), uint64(9), int64(0))
-	f.Add(bytes.Repeat([]byte{20, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}, 16), uint64(1), int64(3))
-	var calls []*event.Signature
+	// One run takes a part of the calls, so that it is quick.
+	const parts = 32
+	for part := range uint8(parts) {
+		f.Add(part, []byte("\x01\x00\x1b[2J\n\"\\\xff\u202e\u009b"), uint64(1)<<63, int64(-2))
+		f.Add(part, bytes.Repeat([]byte{0xff}, 200), ^uint64(0), int64(1))
+		f.Add(part, []byte{}, uint64(0), int64(-512))
+		f.Add(part, []byte("\x0a\x00short"), uint64(9), int64(0))
+		f.Add(part, bytes.Repeat([]byte{20, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}, 16), uint64(1), int64(3))
+	}
+	var all []*event.Signature
 	for _, name := range abi.Declared() {
-		if calls = append(calls, withCommands(abi.Native, name)...); slices.Contains(abi.Names(abi.I386), name) {
-			calls = append(calls, withCommands(abi.I386, name)...)
+		if all = append(all, withCommands(abi.Native, name)...); slices.Contains(abi.Names(abi.I386), name) {
+			all = append(all, withCommands(abi.I386, name)...)
 		}
 	}
-	f.Fuzz(func(t *testing.T, memory []byte, arg uint64, ret int64) {
+	f.Fuzz(func(t *testing.T, part uint8, memory []byte, arg uint64, ret int64) {
+		calls := all[int(part%parts)*len(all)/parts : int(part%parts+1)*len(all)/parts]
 		for _, asJSON := range []bool{false, true} {
 			var out bytes.Buffer
 			printer := NewPrinter(&out, &Filter{}, Output{Format: map[bool]string{true: "json"}[asJSON]})
