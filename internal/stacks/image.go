@@ -40,20 +40,21 @@ type image struct {
 	goTable *gotab.Table
 	ehFrame *cfi.Table
 
-	debugFrame lazy[*cfi.Table]
-	debugFile  lazy[*elffile.File]
-	altFile    lazy[*elffile.File]
-	symbols    lazy[*elffile.Symbols]
-	dwarf      lazy[*debuginfo.Info]
-	modules    lazy[*goModules]
-	libcStart  lazy[uint64]
-	rewritten  lazy[bool]
-	splitFiles map[string]*elffile.File // by the path that a unit names; "" for the .dwp
-	exports    lazy[map[string][]uint64]
-	jumps      map[uint64][]jump         // by the start of their function
-	onlyCalled map[uint64]bool           // by the same
-	exported   map[string]elffile.Symbol // those asked for; zero if absent
-	python     lazy[bool]
+	debugFrame   lazy[*cfi.Table]
+	debugFile    lazy[*elffile.File]
+	altFile      lazy[*elffile.File]
+	symbols      lazy[*elffile.Symbols]
+	dwarf        lazy[*debuginfo.Info]
+	modules      lazy[*goModules]
+	libcStart    lazy[uint64]
+	goReferences lazy[goReferences]
+	rewritten    lazy[bool]
+	splitFiles   map[string]*elffile.File // by the path that a unit names; "" for the .dwp
+	exports      lazy[map[string][]uint64]
+	jumps        map[uint64][]jump         // by the start of their function
+	onlyCalled   map[uint64]bool           // by the same
+	exported     map[string]elffile.Symbol // those asked for; zero if absent
+	python       lazy[bool]
 }
 
 // A lazy value is computed once. If that panics, it stays zero.

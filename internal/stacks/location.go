@@ -14,6 +14,7 @@ import (
 type location struct {
 	index uint32
 	way   way
+	role  goRole
 	// injected marks a function that the Go runtime makes a thread call from wherever it was.
 	injected      bool
 	startsThreads bool // in a new thread it has no caller
@@ -121,6 +122,7 @@ func (s *location) findGoWay(fn gotab.Func) {
 	size, _ := fn.FrameSize(s.addr)
 	s.way, s.row, s.isGo = byRow, goRow(a, size), true
 	s.row.Start, s.row.End = fn.Start, fn.End
+	s.role = goRoleOf[fn.Name()]
 	switch fn.Name() {
 	case "runtime.asyncPreempt", "runtime.sigpanic", "runtime.sigpanic0":
 		s.injected = true

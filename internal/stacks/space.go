@@ -32,6 +32,7 @@ type Space struct {
 	main     *image
 	jit      *jit
 	runtimes []hosted
+	golang   *goProcess
 }
 
 // NewSpace returns the empty Space of a process that has just called exec.

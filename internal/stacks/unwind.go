@@ -68,6 +68,7 @@ func (s *Space) Unwind(sample *Sample) Trace {
 	id, cut := s.resolver.intern(w.stack)
 	t.ID, t.Truncated, t.Used, t.Guessed = id, t.Truncated || cut, int(w.used), w.guessed
 	w.space, w.copied, w.memory, w.goroutine.Stack, w.runtimeFrames = nil, nil, nil, nil, nil
+	t.ID = s.withHTTPCaller(t.ID, sample.Stack)
 	return t
 }
 
@@ -104,6 +105,7 @@ type walker struct {
 	guessed          bool
 	stack            []byte
 	restored         [cfi.Columns]uint64
+	arguments        [goRoles]uint64
 
 	// These serve the managed runtimes.
 	tid           int
@@ -143,6 +145,7 @@ func (w *walker) start(s *Space, sample *Sample) {
 	w.exact, w.innermost, w.guessed = !sample.InSyscall, true, false
 	w.tid, w.still, w.runtimeFrames, w.reads, w.hint = sample.TID, sample.Memory != nil, sample.RuntimeFrames, 0, ""
 	w.reset(sample, w.arch.word)
+	clear(w.arguments[:])
 	if w.arch == arch386 {
 		w.valid = 0
 		for number, wide := range wideRegisters {
@@ -198,6 +201,9 @@ func (w *walker) walk() (t Trace) {
 				moved = w.skipLeaf(here)
 			}
 			w.exact = w.exact || here.injected
+			if moved && here.role != noRole && callee != nil {
+				w.noteArgument(here.role)
+			}
 		case toGoroutine:
 			moved = w.resumeGoroutine()
 		case byGuess:

@@ -10,7 +10,7 @@ import (
 func (q *investigation) link() {
 	ranked := map[*process][]*Thread{}
 	for _, p := range q.loaded {
-		ranked[p] = mostTellingFirst(p.threads)
+		ranked[p] = p.ranked()
 	}
 	// Another process explains more than the waiter's own, which often keeps a pipe's far end by accident.
 	score := func(waiter, t *Thread) int {
@@ -22,7 +22,7 @@ func (q *investigation) link() {
 		}
 		return t.weight()
 	}
-	for t := range q.everyThread {
+	for t := range q.everyWaiter {
 		t.next = nil
 		for _, holder := range t.Wait.Holders {
 			p := q.processes[holder.PID]
@@ -38,6 +38,13 @@ func (q *investigation) link() {
 			if candidate != nil && (t.next == nil || score(t, candidate) > score(t, t.next)) {
 				t.next = candidate
 			}
+		}
+	}
+	// A thread that only a sibling could wake closes a cycle with one that waits for it.
+	for t := range q.everyThread {
+		if held := t.next; t.forever && held != nil && held.forever && held.next == nil && held.process == t.process &&
+			held.Wait.enders == onlySiblings && t.Wait.urgency == pressing {
+			held.next = t
 		}
 	}
 }
@@ -120,7 +127,8 @@ func (q *investigation) findDeadlocks() [][]int {
 		for _, t := range doubted {
 			if t.first.read(t.dir(q.fs)) {
 				t.readCall(q.fs)
-				q.describeAll(t.process, []*Thread{t})
+				q.readStacks(t.process, []*Thread{t}, false)
+				q.describeAll([]*Thread{t})
 			}
 		}
 		time.Sleep(pause)

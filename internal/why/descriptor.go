@@ -28,7 +28,7 @@ type end struct {
 }
 
 func (q *investigation) resolve(p *process, fd int, way direction) end {
-	link, ok := q.descriptors(p.pid)[fd]
+	link, ok := q.descriptors(p.table)[fd]
 	if !ok {
 		link = fmt.Sprintf("descriptor %d (closed since)", fd)
 	}
@@ -55,10 +55,7 @@ func (q *investigation) isFarEnd(o opening, pipe proc.FileID, way direction) boo
 }
 
 func (q *investigation) resolveSocket(p *process, e *end, inode uint64) {
-	protocol := q.listedProtocol(p, inode)
-	if protocol == "" {
-		protocol = sockets.Protocol(p.dir.Link(e.FD))
-	}
+	protocol := q.protocolOf(p, e.FD, inode)
 	if protocol != sockets.TCP && protocol != sockets.UDP && protocol != sockets.Unix {
 		e.Name = strings.TrimSpace(protocol + " " + e.Name)
 		return
@@ -69,14 +66,14 @@ func (q *investigation) resolveSocket(p *process, e *end, inode uint64) {
 	}
 }
 
-// listedProtocol saves a syscall for each socket whose table has been read already.
-func (q *investigation) listedProtocol(p *process, inode uint64) string {
+// protocolOf saves a syscall for each socket whose table has been read already.
+func (q *investigation) protocolOf(p *process, fd int, inode uint64) string {
 	for _, protocol := range []string{sockets.TCP, sockets.Unix, sockets.UDP} {
 		if n := q.host.networks[networkKey{q.namespaceOf(p.live), protocol}]; n != nil && n.byInode[inode] != nil {
 			return protocol
 		}
 	}
-	return ""
+	return sockets.Protocol(p.dir.Link(fd))
 }
 
 // label names a descriptor within a sentence.
@@ -134,7 +131,9 @@ func (q *investigation) onEnd(p *process, e end) Wait {
 	if c.unaccepted() && c.State != sockets.SynSent {
 		wait.link = ", not yet accepted by"
 	}
-	if heldOnlyBy(e.Holders, p.pid) && e.direction == reading && len(p.threads) > 1 {
+	if e.direction == reading && c.overdue() {
+		wait.unanswered = c.SinceSent
+	} else if heldOnlyBy(e.Holders, p.pid) && e.direction == reading && len(p.threads) > 1 {
 		wait.state = Idle // how threads hand each other work
 	}
 	return wait
@@ -144,11 +143,11 @@ func heldOnlyBy(holders []Holder, pid int) bool { return len(holders) == 1 && ho
 
 // onSplice decides which of its two descriptors holds a transfer up.
 func (q *investigation) onSplice(t *Thread, from, to int) Wait {
-	out := q.resolve(t.process, to, writing)
+	out := q.resolve(t.files, to, writing)
 	if containsAny(t.dir(q.fs).WaitPoint(), "writ", "space") || out.Socket != nil && out.Socket.Unsent > 0 {
-		return q.onEnd(t.process, out)
+		return q.onEnd(t.files, out)
 	}
-	return q.onDescriptor(t.process, from, reading)
+	return q.onDescriptor(t.files, from, reading)
 }
 
 // onConnect needs the call's address for a unix socket, which is in no table until it connects.

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -36,7 +37,7 @@ func (q *investigation) onFileLock(p *process, fd int, class string, exclusive b
 	if len(requests) == 1 {
 		wanted = requests[0]
 	}
-	return q.onLockRequest(opening{p.pid, fd}, q.descriptors(p.pid)[fd], id, wanted)
+	return q.onLockRequest(opening{p.table, fd}, q.descriptors(p.table)[fd], id, wanted)
 }
 
 // onLockRequest finds who is in the way of wanted. The file's path and id may be unknown.
@@ -66,7 +67,7 @@ func (q *investigation) onLockRequest(waiter opening, path string, id proc.FileI
 	}
 	if len(wait.Holders) == 0 || wanted.Class == proc.POSIX {
 		for _, lock := range q.fileLocks() {
-			if lock.PID > 0 && blocks(lock) {
+			if lock.PID > 0 && blocks(lock) && (wanted.Device != "" || q.isOnFile(lock, id)) {
 				add(q.holder(lock.PID))
 			}
 		}
@@ -77,10 +78,30 @@ func (q *investigation) onLockRequest(waiter opening, path string, id proc.FileI
 	return wait
 }
 
+// isOnFile reports whether a lock with the file's inode number is on its file system too. Some
+// give stat another device than they give locks, so failing that, the holder must have the file open.
+func (q *investigation) isOnFile(lock proc.Lock, id proc.FileID) bool {
+	if lock.Device == fmt.Sprintf("%02x:%02x", unix.Major(id.Device), unix.Minor(id.Device)) {
+		return true
+	}
+	dir := q.dirOf(lock.PID)
+	for fd, link := range q.descriptors(lock.PID) {
+		if !strings.HasPrefix(link, "/") {
+			continue
+		}
+		if other, _, _ := proc.Identify(dir.Link(fd)); other == id {
+			if info, _ := dir.FDInfo(fd); slices.Contains(info.Locks, lock) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // notePolledLock looks for the reason behind a sleep. A program that tries a lock, sleeps and
 // tries again is never seen to wait for it.
 func (q *investigation) notePolledLock(p *process) {
-	links := q.descriptors(p.pid)
+	links := q.descriptors(p.table)
 	for _, fd := range slices.Sorted(maps.Keys(links)) {
 		if !strings.HasPrefix(links[fd], "/") {
 			continue
@@ -91,7 +112,7 @@ func (q *investigation) notePolledLock(p *process) {
 		}
 		own, _ := p.dir.FDInfo(fd)
 		for _, lock := range q.fileLocks() {
-			if lock.Waiting || !lock.Exclusive || lock.Inode != id.Inode || lock.PID <= 0 || lock.PID == p.pid || slices.Contains(own.Locks, lock) {
+			if lock.Waiting || !lock.Exclusive || lock.Inode != id.Inode || lock.PID <= 0 || lock.PID == p.pid || slices.Contains(own.Locks, lock) || !q.isOnFile(lock, id) {
 				continue
 			}
 			if holder := q.holder(lock.PID); holder.Name != "" {

@@ -45,7 +45,10 @@ func (q *investigation) onFutex(t *Thread, call futexCall) Wait {
 	if owner := p.image.mutexOwner(call); owner != 0 {
 		return q.onOwnedLock(t, call, kindMutex, "mutex "+p.image.variable(call.address), owner)
 	}
-	if other := q.threadKnownAs(p, int(call.value)); other != nil && other != t && !call.private() && t.mayBeJoining() {
+	if wait, ok := q.onPythonLock(t, call); ok {
+		return wait
+	}
+	if other := q.joinedThread(t, call); other != nil && other != t {
 		return Wait{
 			Kind: kindThread, Text: "waits for the end", link: " of", Holders: other.asHolder(),
 			state: Blocked, urgency: idleWithHolder, enders: onlyHolders,
@@ -59,7 +62,7 @@ func (q *investigation) onFutex(t *Thread, call futexCall) Wait {
 	}
 
 	wait := Wait{Kind: kindFutex, Object: p.image.variable(call.address), state: Idle}
-	if call.private() {
+	if call.private() || p.image.isPrivate(call.address) {
 		wait.enders = onlySiblings
 	}
 	switch {
@@ -108,16 +111,48 @@ func (m *image) mutexOwner(call futexCall) int {
 // streamOwner reads the lock of a glibc FILE, which names its owner by a pointer to the thread's
 // control block.
 func (q *investigation) streamOwner(p *process, call futexCall) int {
-	tidOffset := map[string]uint64{"amd64": 0x2d0, "arm64": 0xd0}[runtime.GOARCH]
-	if call.value != contended || p.image.narrow {
+	if call.value != contended {
 		return 0
 	}
-	if block := p.image.integers(call.address+8, 1, 8); block != nil && block[0] > highestPID {
-		if tid := p.image.integers(block[0]+tidOffset, 1, 4); tid != nil && q.threadKnownAs(p, int(tid[0])) != nil {
-			return int(tid[0])
-		}
+	return q.idInBlock(p, p.image.word(call.address+8))
+}
+
+// idInBlock returns the id in a glibc thread's control block, which is what a pthread_t points to,
+// or 0 if p has no such thread.
+func (q *investigation) idInBlock(p *process, block uint64) int {
+	tidOffset := map[string]uint64{"amd64": 0x2d0, "arm64": 0xd0}[runtime.GOARCH]
+	if id := int(uint32(p.image.word(block + tidOffset))); block > highestPID && !p.image.narrow && q.threadKnownAs(p, id) != nil {
+		return id
 	}
 	return 0
+}
+
+func (q *investigation) threadOfBlock(p *process, block uint64) *Thread {
+	return q.threadKnownAs(p, q.idInBlock(p, block))
+}
+
+// joinedThread returns the thread whose end the call waits for, or nil. Before 2.43, glibc sleeps
+// on that thread's id. Since then it sleeps on a state beside the id, just above the thread's stack.
+func (q *investigation) joinedThread(t *Thread, call futexCall) *Thread {
+	const joinable, blockSize, usualStack = 2, 2048, 8 << 20
+	p := t.process
+	if call.private() || !t.mayBeJoining() {
+		return nil
+	}
+	if call.value == joinable {
+		nearby := decodeIntegers(slices.Concat(p.image.bytes(call.address-blockSize, blockSize), p.image.upTo(call.address, blockSize)), 4)
+		var nearest *Thread
+		for _, id := range nearby {
+			other := q.threadKnownAs(p, int(id))
+			if other != nil && call.address-other.first.call.SP < usualStack && (nearest == nil || other.first.call.SP > nearest.first.call.SP) {
+				nearest = other
+			}
+		}
+		if nearest != nil || !t.hasFrame("join") {
+			return nearest
+		}
+	}
+	return q.threadKnownAs(p, int(call.value))
 }
 
 // readWriteLock returns where a glibc rwlock would start if the call waited for one, and the

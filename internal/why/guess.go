@@ -19,7 +19,7 @@ func (q *investigation) noteDenied(p *process) {
 	switch {
 	case os.Geteuid() == 0:
 		q.note("The calls, locks and stacks of pid %d are hidden; CAP_SYS_PTRACE would show them.", p.pid)
-	case q.descriptors(p.pid) != nil:
+	case q.descriptors(p.table) != nil:
 		q.note("The calls, locks and stacks of pid %d are hidden even from its owner (kernel.yama.ptrace_scope), "+
 			"so its waits are judged from the kernel's wait points; sudo would show them.", p.pid)
 	default:
@@ -84,7 +84,7 @@ func (q *investigation) guessDescriptor(p *process, prefix string, way direction
 func (q *investigation) candidates(p *process, prefix string, way direction) []int {
 	const enough = 2
 	byLink := map[string]int{}
-	for fd, link := range q.descriptors(p.pid) {
+	for fd, link := range q.descriptors(p.table) {
 		if !strings.HasPrefix(link, prefix) {
 			continue
 		}
@@ -108,9 +108,9 @@ func (q *investigation) guessFileLock(p *process) (Wait, bool) {
 		return Wait{}, false
 	}
 	wanted := locks[at]
-	for fd, link := range q.descriptors(p.pid) {
+	for fd, link := range q.descriptors(p.table) {
 		if id, _, _ := proc.Identify(p.dir.Link(fd)); id.Inode == wanted.Inode && strings.HasPrefix(link, "/") {
-			return q.onLockRequest(opening{p.pid, fd}, link, id, wanted), true
+			return q.onLockRequest(opening{p.table, fd}, link, id, wanted), true
 		}
 	}
 	return q.onLockRequest(opening{}, fmt.Sprintf("inode %d of device %s", wanted.Inode, wanted.Device), proc.FileID{}, wanted), true

@@ -20,6 +20,8 @@ type host struct {
 	// the rest of a path differs between mount namespaces.
 	opened map[string][]opening
 	pids   []int
+	// ownTables has the process of each thread that is known to have descriptors of its own.
+	ownTables map[int]int
 	// denied is set if some process's descriptors were not ours to read.
 	denied bool
 	// cutShort is set if time ran out before all were read.
@@ -67,8 +69,8 @@ func (q *investigation) everyPID() []int {
 func (q *investigation) openings(link string) []opening {
 	if q.host.opened == nil {
 		q.host.opened = map[string][]opening{}
-		for i, pid := range q.everyPID() {
-			if i >= fewestProcesses && q.outOfTime("not every process was searched for the other ends of pipes, sockets and locks") {
+		for i, pid := range append(slices.Sorted(maps.Keys(q.host.ownTables)), q.everyPID()...) {
+			if i >= len(q.host.ownTables)+fewestProcesses && q.outOfTime("not every process was searched for the other ends of pipes, sockets and locks") {
 				q.host.cutShort = true
 				break
 			}
@@ -87,9 +89,10 @@ func (q *investigation) openings(link string) []opening {
 // holders returns each process once that has an opening of link for which matches, if given, is true.
 func (q *investigation) holders(link string, matches func(opening) bool) []Holder {
 	var holders []Holder
+	listed := map[int]bool{}
 	for _, o := range q.openings(link) {
-		if (len(holders) == 0 || holders[len(holders)-1].PID != o.pid) && (matches == nil || matches(o)) {
-			holders = append(holders, q.holder(o.pid))
+		if pid := cmp.Or(q.host.ownTables[o.pid], o.pid); !listed[pid] && (matches == nil || matches(o)) {
+			listed[pid], holders = true, append(holders, q.holder(pid))
 		}
 	}
 	if len(holders) == 0 && q.host.denied {
@@ -123,7 +126,7 @@ func (q *investigation) fileLocks() []proc.Lock {
 
 func newHost() host {
 	return host{
-		descriptors: map[int]map[int]string{}, names: map[int]string{},
+		descriptors: map[int]map[int]string{}, names: map[int]string{}, ownTables: map[int]int{},
 		networks: map[networkKey]*network{}, namespaceOf: map[int]string{},
 	}
 }

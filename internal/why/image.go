@@ -1,10 +1,13 @@
 package why
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 	"golang.org/x/sys/unix"
@@ -21,6 +24,7 @@ type image struct {
 	// narrow is set for a 32-bit program.
 	narrow, isGo bool
 
+	maps      []byte       // filled on demand
 	variables []elf.Symbol // at their addresses in memory; filled on demand
 }
 
@@ -80,6 +84,14 @@ func (m *image) integers(address uint64, count, size int) []uint64 {
 	return decodeIntegers(m.bytes(address, count*size), size)
 }
 
+// word returns the 64 bits at address, or 0.
+func (m *image) word(address uint64) uint64 {
+	if data := m.bytes(address, 8); data != nil {
+		return binary.LittleEndian.Uint64(data)
+	}
+	return 0
+}
+
 func decodeIntegers(data []byte, size int) (values []uint64) {
 	for ; len(data) >= size; data = data[size:] {
 		if size == 4 {
@@ -135,4 +147,20 @@ func (m *image) readVariables() []elf.Symbol {
 		}
 	}
 	return variables
+}
+
+// isPrivate reports whether no other process can have the memory at address.
+func (m *image) isPrivate(address uint64) bool {
+	if m.maps == nil {
+		m.maps, _ = os.ReadFile(m.dir.Path("maps"))
+	}
+	for line := range bytes.Lines(m.maps) {
+		span, rest, _ := strings.Cut(string(line), " ")
+		first, last, _ := strings.Cut(span, "-")
+		start, _ := strconv.ParseUint(first, 16, 64)
+		if end, _ := strconv.ParseUint(last, 16, 64); start <= address && address < end {
+			return strings.HasPrefix(rest, "rw-p")
+		}
+	}
+	return false
 }

@@ -48,6 +48,22 @@ func (q *investigation) everyThread(yield func(*Thread) bool) {
 	}
 }
 
+func (q *investigation) everyWaiter(yield func(*Thread) bool) {
+	for _, p := range q.loaded {
+		for _, t := range slices.Concat(p.threads, p.goroutines) {
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// ranked returns the threads and the blocked goroutines, the most telling first.
+func (p *process) ranked() []*Thread {
+	blocked := slices.DeleteFunc(slices.Clone(p.goroutines), func(t *Thread) bool { return t.State != Blocked })
+	return mostTellingFirst(slices.Concat(p.threads, blocked))
+}
+
 func (t *Thread) judge(throttle string) {
 	before, after := t.first, t.second
 	elapsed := after.at.Sub(before.at)
@@ -120,7 +136,7 @@ func mostTellingFirst(threads []*Thread) []*Thread {
 		all[i] = weighed{t, t.weight()}
 	}
 	slices.SortFunc(all, func(a, b weighed) int {
-		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.TID, b.TID))
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.TID, b.TID), cmp.Compare(a.Goroutine, b.Goroutine))
 	})
 	sorted := make([]*Thread, len(all))
 	for i, w := range all {

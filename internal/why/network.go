@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/netip"
 	"strconv"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/linux/sockets"
@@ -41,12 +42,14 @@ func indexSockets(list []sockets.Socket) *network {
 		case s.Remote.Port() == 0:
 			n.servers[s.Local] = s
 		default:
-			n.byEnds[[2]netip.AddrPort{s.Local, s.Remote}] = s
+			n.byEnds[endsOf(s)] = s
 		}
 	}
 	delete(n.byInode, 0)
 	return n
 }
+
+func endsOf(s *sockets.Socket) [2]netip.AddrPort { return [2]netip.AddrPort{s.Local, s.Remote} }
 
 // serverAt returns the socket that serves an address of this namespace.
 func (n *network) serverAt(address netip.AddrPort) *sockets.Socket {
@@ -155,8 +158,7 @@ func (q *investigation) inetConnection(p *process, home *network, s *sockets.Soc
 			return c
 		}
 	}
-	unaccepted := c.peer != nil && c.peer.Inode == 0 && (c.peer.State == sockets.Established || c.peer.State == sockets.CloseWait)
-	if unaccepted || c.peer == nil && (s.State == sockets.SynSent || s.Protocol == sockets.UDP) {
+	if isQueued(c.peer) || c.peer == nil && (s.State == sockets.SynSent || s.Protocol == sockets.UDP) {
 		c.server = there.serverAt(s.Remote)
 	}
 	return c
@@ -207,6 +209,19 @@ func (c connection) unaccepted() bool { return c.server != nil && c.server.State
 // neglected reports whether the other end has yet to take what this one sent.
 func (c connection) neglected() bool {
 	return c.unaccepted() || c.State == sockets.SynSent || c.peer != nil && c.peer.Unread > 0
+}
+
+// overdueAfter is how long a request goes without a reply before that is worth a verdict.
+const overdueAfter = 2 * time.Second
+
+// overdue reports whether a client has heard nothing since it last sent, long ago.
+func (c connection) overdue() bool {
+	return c.Socket != nil && !c.accepted && c.State == sockets.Established && c.SentLast && c.SinceSent >= overdueAfter
+}
+
+// owesReply reports whether a server has sent nothing since it last read, long ago.
+func (c connection) owesReply() bool {
+	return c.Socket != nil && c.accepted && c.State == sockets.Established && c.ReceivedLast && c.SinceReceived >= overdueAfter
 }
 
 func (c connection) summary() *Socket {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,13 @@ type process struct {
 	dir     proc.Dir // of that thread
 	threads []*Thread
 	byTID   map[int]*Thread
+	// table is the task whose descriptors are the process's, or in a thread's view of it, the thread's.
+	table int
+	title string
+	// goroutines stand beside the threads, and have the process's id for theirs.
+	goroutines []*Thread
+	// These say whether its runtime could be seen into.
+	goroutinesWhole, locksRead bool
 	// seen is when the first look at it began.
 	seen time.Time
 	// depth is how many PID namespaces lie between ours and the process's.
@@ -68,7 +76,7 @@ func (q *investigation) load(pid int) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pid: pid, name: stat.Name, stat: stat, live: pid, seen: time.Now(), byTID: map[int]*Thread{}, epollSets: map[int]Wait{}}
+	p := &process{pid: pid, name: stat.Name, stat: stat, live: pid, table: pid, seen: time.Now(), byTID: map[int]*Thread{}, epollSets: map[int]Wait{}}
 	for _, tid := range tids {
 		p.threads = append(p.threads, &Thread{PID: pid, TID: tid, process: p})
 	}
@@ -88,18 +96,22 @@ func (q *investigation) load(pid int) (*process, error) {
 	if p.sealed = p.wouldHangUs(); p.sealed {
 		q.note("The memory of pid %d is locked by a thread in state D, so its calls and stacks cannot be read.", pid)
 	} else if !stat.Kernel {
-		p.image = openImage(p.dir)
+		p.image, p.title = openImage(p.dir), p.readTitle()
 	}
 	proc.InParallel(p.threads, func(_ int, t *Thread) { t.readCall(q.fs) })
-	q.describeAll(p, p.threads)
+	goroutines := q.readStacks(p, p.threads, p.image.isGo)
+	q.describeAll(p.threads)
+	q.addGoroutines(p, goroutines)
 	return p, nil
 }
 
-// describeAll works out what each of some threads of p waits for.
-func (q *investigation) describeAll(p *process, threads []*Thread) {
-	q.readStacks(p, threads)
+// describeAll works out what each thread waits for.
+func (q *investigation) describeAll(threads []*Thread) {
 	for _, t := range threads {
-		t.Name = t.first.stat.Name
+		t.Name = cmp.Or(t.runtimeWait.Name, t.first.stat.Name)
+		q.findOwnTable(t)
+	}
+	for _, t := range threads {
 		t.Wait = q.describe(t)
 		t.State = t.Wait.state
 	}
@@ -153,7 +165,10 @@ func (p *process) wouldHangUs() bool {
 
 // lookAgain takes the second look, and forgets the threads that have gone.
 func (p *process) lookAgain(fs proc.FS) {
-	p.keep(func(t *Thread) bool { return t.lookAgain(fs) })
+	if p.keep(func(t *Thread) bool { return t.lookAgain(fs) }); len(p.threads) == 0 {
+		p.goroutines = nil
+	}
+	p.lookAgainAtGoroutines()
 }
 
 func (t *Thread) lookAgain(fs proc.FS) bool {

@@ -1,14 +1,19 @@
 package why
 
 import (
+	"time"
+
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks"
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
 // A Report says what one process is waiting for. All of its text may hold untrusted names.
 type Report struct {
 	PID  int    `json:"pid"`
 	Name string `json:"name"`
+	// Title is what the process has written over its command line.
+	Title string `json:"title,omitempty"`
 	// Summary is the verdict, in a sentence.
 	Summary string `json:"summary"`
 	// Threads are the process's own, the most telling first.
@@ -17,10 +22,24 @@ type Report struct {
 	Others []*Thread `json:"others"`
 	// Deadlocks are cycles of thread ids, in which each waits for the next.
 	Deadlocks [][]int `json:"deadlocks"`
-	// Sockets are listed for a Go program, whose goroutines wait on them out of sight.
+	// Goroutines are those of a Go program, without the runtime's own, the most telling first.
+	Goroutines []*GoroutineGroup `json:"goroutines,omitempty"`
+	// Sockets are listed for a Go program.
 	Sockets []Member `json:"sockets,omitempty"`
 	// Notes say what to do next, and what could not be seen.
 	Notes []string `json:"notes"`
+}
+
+// A GoroutineGroup is the goroutines that have one stack and one state. Wait is the first one's.
+type GoroutineGroup struct {
+	IDs       []uint64        `json:"ids"`
+	State     State           `json:"state"`
+	Stuck     bool            `json:"stuck"`
+	Wait      Wait            `json:"wait"`
+	Stack     []profile.Frame `json:"stack"`
+	CreatedBy *profile.Frame  `json:"created_by,omitempty"`
+
+	first *Thread
 }
 
 // A State sums up what a thread is doing.
@@ -45,10 +64,12 @@ const (
 
 // A Thread is one task as two looks at it found it.
 type Thread struct {
-	PID   int    `json:"pid"`
-	TID   int    `json:"tid"`
-	Name  string `json:"name"`
-	State State  `json:"state"`
+	PID  int    `json:"pid"`
+	TID  int    `json:"tid"`
+	Name string `json:"name"`
+	// Goroutine is set where a chain leads to one. TID is then its process's id.
+	Goroutine uint64 `json:"goroutine,omitempty"`
+	State     State  `json:"state"`
 	// Stuck is true for a thread that has work to do and is getting nowhere with it.
 	Stuck   bool   `json:"stuck"`
 	Syscall string `json:"syscall,omitempty"`
@@ -66,8 +87,15 @@ type Thread struct {
 	KernelStack    []string        `json:"kernel_stack,omitempty"`
 	PendingSignals []string        `json:"pending_signals,omitempty"`
 
-	process       *process
+	process *process
+	// files is the process, with the table of descriptors that this thread uses.
+	files         *process
 	first, second look
+	language      string
+	runtimeWait   managed.ThreadWait
+	// live and creator are a goroutine's.
+	live    *stacks.LiveGoroutine
+	creator []profile.Frame
 	// interrupted is the index in Stack of the frame that a running signal handler cut into, or 0.
 	interrupted int
 	stackID     stacks.ID
@@ -96,6 +124,12 @@ type Wait struct {
 	link    string
 	urgency urgency
 	enders  enders
+	// unowned is the address of a lock that does not record its holder.
+	unowned uint64
+	// unanswered is how long ago the request was sent whose reply is awaited.
+	unanswered time.Duration
+	// owes is set when it is the waiter that has yet to answer on Socket.
+	owes bool
 }
 
 // The kinds of Wait that are not a descriptor's.

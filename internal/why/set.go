@@ -79,15 +79,21 @@ func (q *investigation) onSet(p *process, kind string, set []proc.Watch) Wait {
 	}
 	ends := q.resolveSet(p, set)
 	wait := Wait{Text: "waits for events on " + units.Plural(len(set), "descriptor"), state: Idle}
-	if len(ends) == 1 || len(ends) > 1 && ends[0].concern(p) > unconcerned {
+	// Goroutines tell which of Go's sockets are awaited.
+	if !p.goroutinesWhole && (len(ends) == 1 || len(ends) > 1 && ends[0].concern(p) > unconcerned) {
 		wait = q.onEnd(p, ends[0])
 		if len(ends) > 1 {
 			wait.enders = anyone
-			if wait.state == Blocked && ends[0].concern(p) < owed {
+			if concern := ends[0].concern(p); wait.state == Blocked && concern == overdue {
+				wait.urgency = patient // it may be a long poll, or a stream that gets no replies
+			} else if wait.state == Blocked && concern < owed {
 				wait.urgency = idleWithHolder
 			}
 		}
-		if heldOnlyBy(wait.Holders, p.pid) && ends[0].direction == reading {
+		if c := ends[0].connection; ends[0].concern(p) == owing {
+			wait = Wait{Object: wait.Object, Socket: wait.Socket, state: Blocked, urgency: patient, owes: true}
+			wait.Text = "waits for events, and has not answered what came " + units.Duration(c.SinceReceived) + " ago on " + ends[0].label()
+		} else if heldOnlyBy(wait.Holders, p.pid) && ends[0].direction == reading && !c.overdue() {
 			wait.state, wait.enders = Idle, anyone // an event loop's own wake-up pipe
 		}
 	}
@@ -132,12 +138,18 @@ func (e end) backedUp() bool {
 const (
 	unconcerned = iota
 	expecting
+	owing
+	overdue
 	owed
 )
 
 func (e end) concern(p *process) int {
 	c := e.connection
 	switch {
+	case e.direction == reading && c.overdue() && !c.neglected():
+		return overdue
+	case e.direction == reading && c.owesReply():
+		return owing
 	case heldOnlyBy(e.Holders, p.pid):
 		return unconcerned
 	case e.direction == writing:
@@ -158,7 +170,7 @@ func (e end) concern(p *process) int {
 // allSockets lists a process's sockets, those of most concern first.
 func (q *investigation) allSockets(p *process) []Member {
 	var set []proc.Watch
-	for fd, link := range q.descriptors(p.pid) {
+	for fd, link := range q.descriptors(p.table) {
 		if _, ok := sockets.Inode(link); ok {
 			set = append(set, proc.Watch{FD: fd, Events: unix.POLLIN})
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/stacks"
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
 // stackCopySize is how much of a stack is copied along with the registers, before the thread can
@@ -14,20 +15,24 @@ const stackCopySize = 2048
 
 // stack is one that has been named. Threads that have the same one share it.
 type stack struct {
-	id     stacks.ID
-	frames []profile.Frame
+	id       stacks.ID
+	frames   []profile.Frame
+	language string
 	// interrupted is the index of the frame that a running signal handler cut into, or 0.
 	interrupted int
 }
 
-// readStacks fills in the stacks of those threads of p that were off their CPU.
-//
-// Naming a frame can mean reading hundreds of megabytes of DWARF, which cannot be interrupted. So
-// the work runs on the side, and is abandoned while there is still time to follow the chain.
-func (q *investigation) readStacks(p *process, threads []*Thread) {
-	if p.image.memory == nil || q.unwinder == nil {
-		return
-	}
+// insight is what the unwinder has found in a process.
+type insight struct {
+	stacks          []stack // of the first samples
+	waits           []managed.ThreadWait
+	goroutines      []goroutine
+	goroutinesWhole bool
+}
+
+// readStacks fills in the stacks of those threads of p that were off their CPU, and what their
+// runtime says of them. It returns the goroutines if they are asked for.
+func (q *investigation) readStacks(p *process, threads []*Thread, withGoroutines bool) []goroutine {
 	threads = slices.DeleteFunc(slices.Clone(threads), func(t *Thread) bool { return t.first.callErr != nil })
 	samples := make([]stacks.Sample, len(threads))
 	for i, t := range threads {
@@ -36,41 +41,84 @@ func (q *investigation) readStacks(p *process, threads []*Thread) {
 			Regs: stacks.Regs{PC: call.PC, SP: call.SP}, Compat: p.image.narrow, InSyscall: call.Number >= 0,
 			Stack: t.first.stackTop, Memory: p.image.memory, TID: t.TID,
 		}
+		t.runtimeWait = managed.ThreadWait{}
 	}
-	results := make(chan stack, len(samples))
-	go unwindAll(q.unwinder, p.live, samples, results)
+	found := q.unwind(p, samples, withGoroutines)
+	for i, s := range found.stacks {
+		t := threads[i]
+		t.Stack, t.stackID, t.language, t.interrupted = s.frames, s.id, s.language, s.interrupted
+	}
+	for _, wait := range found.waits {
+		if t := q.threadKnownAs(p, wait.TID); t != nil {
+			t.runtimeWait, p.locksRead = wait, true
+		}
+	}
+	p.goroutinesWhole = p.goroutinesWhole || found.goroutinesWhole
+	return found.goroutines
+}
 
-	timeout := time.After(time.Until(q.deadline) * 2 / 3)
-	for i := 0; ; i++ {
+// unwind returns as much as there was time for.
+//
+// Naming a frame can mean reading hundreds of megabytes of DWARF, which cannot be interrupted. So
+// the work runs on the side, and is abandoned while there is still time to follow the chain.
+func (q *investigation) unwind(p *process, samples []stacks.Sample, withGoroutines bool) (found insight) {
+	if p.image.memory == nil || q.unwinder == nil {
+		return found
+	}
+	allowed := time.Until(q.deadline) * 2 / 3
+	var goroutinesUntil time.Time
+	if withGoroutines {
+		goroutinesUntil = time.Now().Add(allowed * 3 / 4)
+	}
+	progress := make(chan insight, len(samples)+1)
+	go unwindAll(q.unwinder, p.live, samples, goroutinesUntil, progress)
+
+	timeout := time.After(allowed)
+	for {
 		select {
-		case s, ok := <-results:
+		case more, ok := <-progress:
 			if !ok {
-				return
+				return found
 			}
-			threads[i].Stack, threads[i].stackID, threads[i].interrupted = s.frames, s.id, s.interrupted
+			found = more
 		case <-timeout:
 			q.unwinder = nil
 			q.note("Time ran out, so some stacks are missing. Allow more with --time-limit 10s.")
-			return
+			return found
 		}
 	}
 }
 
-// unwindAll owns unwinder until it closes results.
-func unwindAll(unwinder *stacks.Resolver, pid int, samples []stacks.Sample, results chan<- stack) {
-	defer close(results)
+// unwindAll owns unwinder until it closes progress.
+func unwindAll(unwinder *stacks.Resolver, pid int, samples []stacks.Sample, goroutinesUntil time.Time, progress chan<- insight) {
+	defer close(progress)
 	space, err := unwinder.SpaceOf(pid)
 	if err != nil {
 		return
 	}
 	named := map[stacks.ID]stack{}
-	for _, sample := range samples {
-		id := space.Unwind(&sample).ID
-		s, ok := named[id]
-		if !ok {
-			s = stack{id, unwinder.Frames(id), unwinder.Interrupted(id)}
-			named[id] = s
+	name := func(id stacks.ID) stack {
+		if _, ok := named[id]; !ok {
+			named[id] = stack{id, unwinder.Frames(id), unwinder.Language(id), unwinder.Interrupted(id)}
 		}
-		results <- s
+		return named[id]
 	}
+	var found insight
+	for runtime := range space.Runtimes() {
+		if reader, ok := runtime.(managed.WaitReader); ok {
+			found.waits, _ = reader.Waits() // the report says that they are missing
+		}
+	}
+	for _, sample := range samples {
+		found.stacks = append(found.stacks, name(space.Unwind(&sample).ID))
+		progress <- found
+	}
+	if !goroutinesUntil.IsZero() {
+		var list []stacks.LiveGoroutine
+		list, found.goroutinesWhole, _ = space.Goroutines(goroutinesUntil) // as above
+		for _, g := range list {
+			found.goroutines = append(found.goroutines, goroutine{g, name(g.Stack).frames, name(g.Creator).frames})
+		}
+	}
+	progress <- found
 }

@@ -53,7 +53,9 @@ func stage(t *testing.T, name string, flags ...string) int {
 
 // pattern turns a sentence into a regular expression in which # is a number and * is any text.
 func pattern(sentence string) *regexp.Regexp {
-	return regexp.MustCompile("^" + strings.NewReplacer("#", `[0-9]+`, `\*`, `(?s:.*)`).Replace(regexp.QuoteMeta(sentence)) + "$")
+	// Any verdict about a reply gains this once the machine has been slow enough.
+	const late = `( What it sent has gone unanswered for [^ ]+ m?s\.)?`
+	return regexp.MustCompile("^" + strings.NewReplacer("#", `[0-9]+`, `\*`, `(?s:.*)`).Replace(regexp.QuoteMeta(sentence)) + late + "$")
 }
 
 // await asks until the processes have reached their places and the summary is the sentence.
@@ -65,7 +67,7 @@ func await(t *testing.T, pid int, sentence string) *Report {
 func awaitThat(t *testing.T, pid int, sentence string, also func(*Report) bool) *Report {
 	t.Helper()
 	for deadline := time.Now().Add(testenv.Patience); ; {
-		report, err := Explain(pid, Options{TimeLimit: testenv.Patience})
+		report, err := Explain(pid, Options{TimeLimit: testenv.Patience, Sample: strings.Contains(sentence, "samples")})
 		if err != nil {
 			t.Fatal(err)
 		}

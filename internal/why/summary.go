@@ -12,7 +12,7 @@ import (
 func (q *investigation) report(deadlocks [][]int) *Report {
 	p := q.target
 	settled := map[*Thread]bool{}
-	for t := range q.everyThread {
+	for t := range q.everyWaiter {
 		t.settle(settled)
 	}
 	if p.hopeless() {
@@ -20,11 +20,12 @@ func (q *investigation) report(deadlocks [][]int) *Report {
 			t.State, t.Stuck = Blocked, true
 		}
 	}
-	r := &Report{PID: p.pid, Name: p.name, Threads: mostTellingFirst(p.threads), Others: []*Thread{}, Deadlocks: deadlocks}
-	r.Summary = q.summary(r.Threads)
+	r := &Report{PID: p.pid, Name: p.name, Title: p.title, Threads: mostTellingFirst(p.threads), Others: []*Thread{}, Deadlocks: deadlocks}
+	ranked := p.ranked()
+	r.Summary, r.Goroutines = q.summary(ranked), groupGoroutines(p.goroutines)
 
 	listed := map[*Thread]bool{}
-	for _, t := range r.Threads {
+	for _, t := range ranked {
 		for other := t.next; other != nil && !listed[other]; other = other.next {
 			listed[other] = true
 			if other.process != p {
@@ -44,7 +45,7 @@ func (q *investigation) report(deadlocks [][]int) *Report {
 	if p.image.isGo {
 		r.Sockets = q.allSockets(p)
 	}
-	q.advise(r.Threads[0])
+	q.advise(ranked[0])
 	r.Notes = append([]string{}, q.notes...)
 	return r
 }
@@ -52,30 +53,86 @@ func (q *investigation) report(deadlocks [][]int) *Report {
 // advise says how to learn more about the threads along the chain of the verdict.
 func (q *investigation) advise(lead *Thread) {
 	for _, t := range append([]*Thread{lead}, lead.chain()...) {
-		if t.State == Spinning && !t.first.stat.Kernel {
-			q.note("A running thread's stack cannot be read from outside. To see where thread %d is: ringtoll profile -p %d -d 5s", t.TID, t.PID)
+		if t.State == Spinning && !t.first.stat.Kernel && len(t.Stack) == 0 {
+			q.note("A running thread's stack cannot be read from outside. To see where thread %d is: ringtoll why --sample -p %d, "+
+				"or for longer, ringtoll profile -p %[2]d -d 5s", t.TID, t.PID)
+		}
+		if t.Wait.unowned != 0 && t.Stuck {
+			q.note("The locks of pid %d do not record who holds them. The stacks show which code is past taking one.", t.PID)
+		}
+		if t.State == Idle && slices.ContainsFunc(t.process.goroutines, func(g *Thread) bool { return g.Wait.Kind == kindChannel && g.line() != "" }) {
+			q.note("A goroutine that receives from a channel counts as idle, though what it awaits may never come. Check those of pid %d.", t.PID)
 		}
 		if t.State == Sleeping {
 			q.notePolledLock(t.process)
 		}
-		if t.process.image.isGo {
-			q.note("Pid %d is a Go program, whose goroutines wait in the runtime and not in threads. For a goroutine dump, fetch "+
-				"/debug/pprof/goroutine?debug=2 if it serves net/http/pprof; kill -QUIT %[1]d prints one to its stderr, and ends it.", t.PID)
-		}
+		q.noteBlindSpots(t.process)
 	}
 }
 
 // summary builds the verdict around the most telling thread.
 func (q *investigation) summary(threads []*Thread) string {
 	p, lead := q.target, threads[0]
-	subject := fmt.Sprintf("%s (pid %d)", p.name, p.pid)
+	subject := fmt.Sprintf("%s (pid %d%s)", p.name, p.pid, p.quotedTitle())
 	if p.stat.Kernel {
 		return fmt.Sprintf("%s is a kernel thread, with no syscalls or user stack: it %s.", subject, lead.story())
 	}
-	if lead.Wait.Kind == kindHalt && !slices.ContainsFunc(threads, func(t *Thread) bool { return t.State != lead.State && !t.exited() }) {
-		return subject + " " + lead.story() + "."
+	if at := slices.IndexFunc(threads, func(t *Thread) bool { return t.Goroutine == 0 }); threads[at].Wait.Kind == kindHalt &&
+		!slices.ContainsFunc(p.threads, func(t *Thread) bool { return t.State != threads[at].State && !t.exited() }) {
+		return subject + " " + threads[at].story() + "."
 	}
+	faults := slices.DeleteFunc([]string{q.outOfDescriptors(p), q.unaccepted(p)}, func(text string) bool { return text == "" })
+	fault := strings.Join(faults, ", and ")
+	if fault != "" && !lead.Stuck && lead.weight() < (&Thread{State: Runnable}).weight() {
+		// Of threads that are all at rest, one in the user's code is the likeliest to be neglecting them.
+		if at := slices.IndexFunc(threads, func(t *Thread) bool { return t.line() != "" }); at >= 0 && lead.State != Blocked {
+			lead = threads[at]
+		}
+		return fmt.Sprintf("%s is stuck: it %s, while %s %s.", subject, fault, lead.subject(), lead.placedStory())
+	}
+	text := subject + " " + q.verdict(threads) + "."
+	if waited := lead.Wait.unanswered; waited >= overdueAfter {
+		text += " What it sent has gone unanswered for " + units.Duration(waited) + "."
+	}
+	if fault != "" {
+		text += " The process " + fault + "."
+	}
+	return text
+}
 
+func (p *process) quotedTitle() string {
+	if p.title == "" {
+		return ""
+	}
+	return `, "` + p.title + `"`
+}
+
+// subject names t within a sentence about its process.
+func (t *Thread) subject() string {
+	if len(t.process.threads) == 1 && t.Goroutine == 0 {
+		return "it"
+	}
+	return t.title(t.process)
+}
+
+// placedStory is story with the user's line, if it lacks that.
+func (t *Thread) placedStory() string {
+	if story := t.story(); !strings.Contains(story, t.line()) {
+		return story + "," + t.line()
+	}
+	return t.story()
+}
+
+func (q *investigation) verdict(threads []*Thread) string {
+	const mostNamed = 3
+	p, lead := q.target, threads[0]
+	if waiters := p.unownedDeadlock(); waiters != nil && !lead.deadlocked {
+		var steps []string
+		for _, t := range waiters[:min(len(waiters), mostNamed)] {
+			steps = append(steps, t.subject()+" "+t.step())
+		}
+		return fmt.Sprintf("looks deadlocked on %d locks that nobody releases: %s", len(waiters), strings.Join(steps, ", and "))
+	}
 	verdict := string(lead.State)
 	switch {
 	case lead.deadlocked:
@@ -83,7 +140,7 @@ func (q *investigation) summary(threads []*Thread) string {
 	case lead.Stuck && slices.ContainsFunc(lead.chain(), func(t *Thread) bool { return t.deadlocked }):
 		verdict = "stuck behind a deadlock"
 	case p.hopeless():
-		return subject + " looks stuck: each of its threads waits for another to wake it, so only a signal can."
+		return "looks stuck: each of its threads waits for another to wake it, so only a signal can"
 	case lead.Stuck:
 		verdict = "stuck"
 	case lead.State == Blocked:
@@ -105,7 +162,7 @@ func (q *investigation) summary(threads []*Thread) string {
 			who += fmt.Sprintf(", like %s,", units.Plural(alike, "other"))
 		}
 	}
-	return fmt.Sprintf("%s is %s: %s %s.", subject, verdict, who, lead.story())
+	return fmt.Sprintf("is %s: %s %s", verdict, who, lead.story())
 }
 
 // hopeless reports whether every thread waits for a sibling, as after a lost wake-up or in a
@@ -144,6 +201,9 @@ func (t *Thread) story() string {
 // step tells what t waits for and who holds it.
 func (t *Thread) step() string {
 	holders := t.Wait.Holders
+	if len(holders) == 0 && t.next != nil {
+		return t.Wait.Text + ", with no thread left to wake it but those like " + t.next.title(t.process)
+	}
 	if len(holders) == 0 {
 		return t.Wait.Text
 	}
@@ -164,10 +224,16 @@ func (t *Thread) step() string {
 func (t *Thread) title(from *process) string {
 	process := Holder{PID: t.PID, Name: t.process.name}.String()
 	thread := fmt.Sprintf("thread %d (%s)", t.TID, t.Name)
+	if t.Goroutine != 0 {
+		thread = fmt.Sprintf("goroutine %d", t.Goroutine)
+	}
+	if t.process.title != "" && t.process != from && strings.HasPrefix(t.process.title, t.process.name+": ") {
+		process = fmt.Sprintf("pid %d (%s)", t.PID, t.process.title)
+	}
 	switch {
 	case t.process == from:
 		return thread
-	case t.TID == t.PID || t.Wait.Kind == kindHalt || t.State == Idle:
+	case t.TID == t.PID && t.Goroutine == 0 || t.Wait.Kind == kindHalt || t.State == Idle:
 		return process
 	}
 	return thread + " of " + process

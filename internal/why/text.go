@@ -49,7 +49,14 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 	}
 
 	explained := map[*Thread]bool{}
+	list(p, 0, r.Goroutines, shownGroups, "group", func(group *GoroutineGroup) {
+		p.line(0, "")
+		p.goroutines(group, explained)
+	})
 	groups := groupThreads(r.Threads)
+	if len(r.Goroutines) > 0 && !p.All {
+		groups = slices.DeleteFunc(groups, func(group []*Thread) bool { return group[0].State == Idle })
+	}
 	list(p, 0, groups, shownGroups, "group", func(group []*Thread) {
 		p.line(0, "")
 		p.group(group, explained)
@@ -169,8 +176,33 @@ func (p printer) group(group []*Thread, explained map[*Thread]bool) {
 	})
 	list(p, 1, distinct, shownWaits, "such wait", func(t *Thread) { p.wait(1, t) })
 	p.stacks(2, first)
+	p.chain(first, explained)
+}
 
-	// The target's own threads have groups of their own.
+func (p printer) goroutines(group *GoroutineGroup, explained map[*Thread]bool) {
+	first := *group.first
+	ids := strings.ReplaceAll(strings.Trim(fmt.Sprint(group.IDs[:p.limit(len(group.IDs), shownMembers)]), "[]"), " ", ", ")
+	if p.limit(len(group.IDs), shownMembers) < len(group.IDs) {
+		ids += ", ..."
+	}
+	p.heading(fmt.Sprintf("%s %s: %s", units.Plural(len(group.IDs), "goroutine"), first.condition(), ids))
+	p.wait(1, group.first)
+	if !p.All {
+		first.Stack = slices.DeleteFunc(slices.Clone(first.Stack), func(f profile.Frame) bool {
+			return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/")
+		})
+	}
+	p.stacks(2, &first)
+	if by := group.CreatedBy; by != nil {
+		p.line(2, "started by %s  %s:%d", by.Function, path.Base(by.File), by.Line)
+	}
+	if first.State != Idle {
+		p.chain(group.first, explained)
+	}
+}
+
+// chain leaves out the target's own threads, which have groups of their own.
+func (p printer) chain(first *Thread, explained map[*Thread]bool) {
 	for _, t := range first.chain() {
 		if t.process == first.process || explained[t] {
 			continue

@@ -44,7 +44,10 @@ func (q *investigation) describe(t *Thread) Wait {
 // inCall decodes the thread's syscall.
 func (q *investigation) inCall(t *Thread) Wait {
 	name, args := q.plainCall(t)
-	p, fd := t.process, int(int32(args[0]))
+	p, fd := t.files, int(int32(args[0]))
+	if wait, ok := q.onDatabaseLock(t); ok {
+		return wait
+	}
 	switch name {
 	case "":
 		return Wait{Kind: kindKernel, Text: "waits for a page fault to be served", state: Blocked, urgency: pressing}
@@ -71,6 +74,9 @@ func (q *investigation) inCall(t *Thread) Wait {
 	case "epoll_pwait2":
 		return timed(q.onEpoll(p, fd), args[3] != 0)
 	case "futex":
+		if wait, ok := q.inJVM(t, args[3] != 0); ok {
+			return wait
+		}
 		return timed(q.onFutex(t, futexCall{args[0], uint32(args[1]), uint32(args[2])}), args[3] != 0)
 	case "flock":
 		return q.onFileLock(p, fd, proc.Flock, args[1]&unix.LOCK_EX != 0)
@@ -158,7 +164,7 @@ func (q *investigation) inOtherCall(t *Thread, name string, args [6]uint64) Wait
 	if at := abi.OperandsOf(name); at.Path >= 0 {
 		wait.Object = t.process.image.path(args[at.Path])
 	} else if at.FD >= 0 {
-		wait.Object = q.descriptors(t.PID)[int(int32(args[at.FD]))]
+		wait.Object = q.descriptors(t.files.table)[int(int32(args[at.FD]))]
 	}
 	wait.Text = "waits in " + name + prefixed(" on ", wait.Object)
 	if wait.Object != "" {

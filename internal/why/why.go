@@ -3,7 +3,8 @@
 // It takes two looks through /proc, a moment apart. The first finds what each thread waits on and
 // who holds that, and goes on to the holders' processes. The second shows who has run in between,
 // which tells spinning from starved, stuck from busy, and a deadlock from a passing cycle.
-// Nothing is attached to, stopped or signalled, and memory is only read.
+// Nothing is attached to, stopped or signalled, and memory is only read. Options.Sample alone goes
+// further, and opens a perf event on running threads.
 package why
 
 import (
@@ -38,6 +39,8 @@ type Options struct {
 	TimeLimit time.Duration
 	// All lists every member of a poll or epoll set.
 	All bool
+	// Sample lets the kernel's clock note where the target's running threads are.
+	Sample bool
 	// DebugDirs are searched for separate debug files.
 	DebugDirs []string
 }
@@ -55,6 +58,8 @@ type investigation struct {
 	// unwinder is nil once it has been abandoned for lack of time.
 	unwinder *stacks.Resolver
 	notes    []string
+	backlogs []backlog
+	samplers []sampler
 }
 
 // Explain reports on the process pid, or on the process that has a thread of that id.
@@ -87,6 +92,10 @@ func (q *investigation) firstLook(pid int) error {
 	if q.target, err = q.load(status.Process); err != nil {
 		return unreadable(q.fs, pid, err)
 	}
+	if q.Sample {
+		q.startSampling(q.target)
+	}
+	q.findBacklogs(q.target)
 	q.follow(q.target)
 	return nil
 }
@@ -99,14 +108,16 @@ func (q *investigation) secondLook() (*Report, error) {
 		return nil, fmt.Errorf("pid %d (%s) exited while ringtoll was looking at it", q.target.pid, q.target.name)
 	}
 	q.judge()
+	q.placeRunningThreads()
+	q.stopSampling()
 	return q.report(q.findDeadlocks()), nil
 }
 
 // follow loads the processes that p waits for, depth first so that the limits cut off the chains
 // that matter least.
 func (q *investigation) follow(p *process) {
-	for _, t := range mostTellingFirst(p.threads) {
-		if t.State == Idle && p != q.target && len(p.threads) > 1 {
+	for _, t := range mostTellingFirst(slices.Concat(p.threads, p.goroutines)) {
+		if t.State == Idle && (p != q.target || t.Goroutine != 0) && len(p.threads) > 1 {
 			continue
 		}
 		for _, holder := range t.Wait.Holders[:min(len(t.Wait.Holders), maxHoldersFollowed)] {
@@ -128,6 +139,7 @@ func (q *investigation) follow(p *process) {
 }
 
 func (q *investigation) close() {
+	q.stopSampling()
 	if q.unwinder != nil {
 		q.unwinder.Close()
 	}

@@ -48,6 +48,7 @@ func TestEachKindOfWait(t *testing.T) {
 		"pipe_read":  "waiting: it " + behindWriter,
 		"selecting":  "waiting: it " + behindWriter,
 		"leaderless": "waiting: thread # (survivor) " + behindWriter,
+		"own_table":  "waiting: thread # (own) " + behindWriter,
 		"pipe_write": "stuck: it waits for room to write to pipe:[#], to be read by pid # (reader), " + napping,
 		"fifo_open":  "stuck: it waits for someone to open the other end of the FIFO queue.",
 		"parent":     "waiting: it waits for a child, pid # (awaited), " + napping,
@@ -93,6 +94,8 @@ func TestDeadlocks(t *testing.T) {
 	}{
 		"deadlock": {"thread # (forward) waits for mutex ledger, held by thread # (backward), which waits for mutex accounts, held by thread # (forward).",
 			[]string{"forward", "backward"}},
+		"join_new":       {"thread # (stage) waits for the end of thread # (joined), which waits for mutex accounts, held by thread # (stage).", []string{"stage", "joined"}},
+		"join_elsewhere": {"thread # (stage) waits to be woken at futex *, which waits for mutex accounts, held by thread # (stage).", []string{"stage", "joined"}},
 		"relock":         {"it waits for mutex accounts, held by this same thread.", []string{"stage"}},
 		"handler_mutex":  {"it waits for mutex accounts inside a signal handler that interrupted its holder, this same thread.", []string{"stage"}},
 		"handler_malloc": {"* waits in malloc for malloc's lock inside a signal handler that interrupted its holder, malloc in this same thread.", []string{"stage"}},
@@ -160,6 +163,16 @@ func TestLockThatIsPolledFor(t *testing.T) {
 	t.Parallel()
 	report := await(t, stage(t, "polling"), "* is sleeping: it sleeps and wakes.")
 	expectText(t, text(report), "/app.db open, which pid # (holder) has locked")
+}
+
+func TestLockOnAnotherFileSystemIsNotBlamed(t *testing.T) {
+	t.Parallel()
+	testenv.Root(t)
+	pid := stage(t, "namesake")
+	childNamed(t, pid, "locked")
+	if report := await(t, pid, "* is sleeping: *"); strings.Contains(text(report), "has locked") {
+		t.Error(text(report))
+	}
 }
 
 func TestEpollSetIsListedAndLeftUndisturbed(t *testing.T) {
@@ -379,9 +392,9 @@ func TestGoService(t *testing.T) {
 	t.Parallel()
 	server, port := stoppedRedis(t)
 	pid := testenv.Start(t, exec.Command(testenv.Go(t, "./testdata/goservice", "-ldflags=-s -w"), "127.0.0.1:"+port)).Process.Pid
-	report := await(t, pid, "goservice (pid #) is stuck: thread # (goservice) waits for data on TCP * (redis-server), which is stopped by a signal.")
+	report := await(t, pid, "goservice (pid #) is stuck: goroutine # waits at main.go:# for data on TCP * (redis-server), which is stopped by a signal.")
 	expectText(t, text(report), "2 sockets\n", fmt.Sprintf("->127.0.0.1:%s, ESTABLISHED, *; other end: pid %d (redis-server)\n", port, server),
-		"LISTEN", "goroutine dump", "parked by the Go runtime")
+		"LISTEN", "1 goroutine idle: 1\n")
 
 	signal(t, server, syscall.SIGCONT)
 	await(t, pid, "goservice (pid #) is idle: *")

@@ -96,3 +96,21 @@ func parseFDInfo(text string) FDInfo {
 	}
 	return info
 }
+
+// DescriptorLimit returns the number that every new descriptor must be below, or 0 if it is unknown.
+func (d Dir) DescriptorLimit() int {
+	text, _ := read(d.Path("limits"))
+	soft, _, _ := strings.Cut(field(text, "Max open files"), " ")
+	return integer(soft)
+}
+
+// ShareDescriptors reports whether two live tasks have one table of them. It fails on a kernel
+// without kcmp, and under some containers' filters.
+func ShareDescriptors(a, b int) (bool, error) {
+	const compareFiles = 2
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), compareFiles, 0, 0, 0)
+	if errno != 0 {
+		return false, errno
+	}
+	return order == 0, nil
+}

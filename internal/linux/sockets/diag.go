@@ -196,13 +196,14 @@ func parseInetReply(protocol string, reply []byte) Socket {
 	}
 	for kind, info := range attributes(reply[inetReplySize:]) {
 		// Offsets into struct tcp_info.
-		const lastSent, lastReceived, dataSegmentsOut = 44, 52, 156
+		const lastSent, lastReceived, dataSegmentsIn, dataSegmentsOut = 44, 52, 152, 156
 		if kind != inetAttrInfo || len(info) < dataSegmentsOut+4 {
 			continue
 		}
 		s.SinceSent = time.Duration(native.Uint32(info[lastSent:])) * time.Millisecond
 		s.SinceReceived = time.Duration(native.Uint32(info[lastReceived:])) * time.Millisecond
 		s.SentLast = native.Uint32(info[dataSegmentsOut:]) > 0 && s.SinceSent <= s.SinceReceived
+		s.ReceivedLast = native.Uint32(info[dataSegmentsIn:]) > 0 && !s.SentLast
 	}
 	return s
 }

@@ -71,6 +71,8 @@ type Socket struct {
 	SinceSent, SinceReceived time.Duration
 	// SentLast is set when a TCP socket's latest data went out rather than came in.
 	SentLast bool
+	// ReceivedLast is its opposite. Neither is set before any data has passed.
+	ReceivedLast bool
 	// Path is a unix socket's own address; an abstract one starts with "@".
 	Path string
 	// Peer is the inode of a unix socket's other end.

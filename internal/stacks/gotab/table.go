@@ -117,7 +117,9 @@ func (t *Table) inlineTreesFit() bool {
 			continue
 		}
 		name, parent, ok := fn.inlinedCall(0)
-		if !ok || parent >= fn.End || name == 0 || name >= uint64(len(t.names)) || t.names[name-1] != 0 {
+		// In some releases the first name is that of a function which is inlined.
+		startsName := name == 0 && parent != fn.Start || name > 0 && name < uint64(len(t.names)) && t.names[name-1] == 0
+		if !ok || parent >= fn.End || !startsName {
 			return false
 		}
 		if checked++; checked == enough {

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <malloc.h>
 #include <net/if.h>
 #include <poll.h>
@@ -17,6 +18,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -338,9 +340,47 @@ static void isolated(void) {
 	tcp_chain();
 }
 
+// Each thread has a descriptor 3 of its own.
+THREAD(read_own_pipe) {
+	int ends[2];
+	MUST(unshare(CLONE_FILES));
+	close(3);
+	MUST(pipe(ends));
+	if (!child("writer")) nap();
+	close(ends[1]);
+	receive(ends[0]);
+	return NULL;
+}
+
+static void own_table(void) { MUST(dup2(MUST(open("/dev/null", O_RDONLY)), 3)); spawn("own", read_own_pipe, NULL); nap(); }
+
+// The first files of two new tmpfs mounts have one inode number. It holds one open, and a child locks the other.
+static void namesake(void) {
+	struct stat ours, theirs;
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	MUST(mkdir("a", 0700)); MUST(mount("a", "a", "tmpfs", 0, NULL));
+	MUST(mkdir("b", 0700)); MUST(mount("b", "b", "tmpfs", 0, NULL));
+	int locked = MUST(creat("b/db", 0600));
+	MUST(fstat(locked, &theirs));
+	if (!child("holder")) { MUST(flock(locked, LOCK_EX)); prctl(PR_SET_NAME, "locked"); nap(); }
+	close(locked);
+	MUST(fstat(MUST(creat("a/db", 0600)), &ours));
+	if (ours.st_ino == theirs.st_ino) nap();
+}
+
+// glibc 2.43 joins by sleeping on a word that holds 2, and not on the thread's id.
+static void join_on(int *state) { for (*state = 2;;) syscall(SYS_futex, state, FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 2, 0, 0, -1); }
+static __thread int join_state; // which lies beside the thread's control block
+static int *volatile joined_state;
+THREAD(want_accounts) { joined_state = &join_state; pthread_barrier_wait(&both); pthread_mutex_lock(&accounts); return NULL; }
+static void start_joined(void) { pthread_mutex_lock(&accounts); spawn("joined", want_accounts, NULL); pthread_barrier_wait(&both); }
+static void join_new(void) { start_joined(); join_on(joined_state); }
+static void join_elsewhere(void) { static int state; start_joined(); join_on(&state); }
+
 // Task states.
 
-static void spin(void) { for (;;) __asm__ volatile(""); }
+static void spin(void) { for (;;) __asm__ volatile(""); } // spins here
 static void spin_in_kernel(void) { for (int fd = MUST(open("/dev/urandom", O_RDONLY));;) MUST(read(fd, plenty, sizeof plenty)); }
 static void parent(void) { if (!child("other")) pause(); pid_t pid = child("awaited"); if (!pid) nap(); waitpid(pid, NULL, 0); }
 static void unreaped(void) { if (!child("dead")) _exit(0); nap(); }
@@ -362,6 +402,7 @@ static const struct { const char *name; void (*run)(void); } scenes[] = {
 	SCENE(unix_unaccepted), SCENE(unix_backlog), SCENE(tcp_backlog), SCENE(tcp_poll), SCENE(udp), SCENE(pool),
 	SCENE(event_loop), SCENE(isolated), SCENE(spin), SCENE(spin_in_kernel), SCENE(parent), SCENE(unreaped),
 	SCENE(debugger), SCENE(hostile_name), SCENE(vforked), SCENE(polling), SCENE(rwlock_write),
+	SCENE(own_table), SCENE(namesake), SCENE(join_new), SCENE(join_elsewhere),
 };
 
 int main(int argc, char **argv) {
