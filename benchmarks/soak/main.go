@@ -86,7 +86,7 @@ func whileExporting(ringtoll string, target []string, use func(url string, pid i
 	}
 	var said string
 	for lines := bufio.NewScanner(stderr); lines.Scan(); said += lines.Text() {
-		if _, url, ok := strings.Cut(lines.Text(), "serving "); ok {
+		if _, url, ok := strings.Cut(lines.Text(), ": serving "); ok {
 			return errors.Join(use(url, exporter.Process.Pid), exporter.Process.Signal(syscall.SIGTERM), exporter.Wait())
 		}
 	}
