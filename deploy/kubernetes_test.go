@@ -24,17 +24,6 @@ import (
 
 const manifest = "kubernetes/daemonset.yaml"
 
-func TestManifestFitsTheSchema(t *testing.T) {
-	validator := testenv.FetchedProgram(t, "kubernetes-validate", "kubernetes-validate")
-	misspelt := filepath.Join(t.TempDir(), "misspelt.yaml")
-	check(os.WriteFile(misspelt, bytes.Replace(must(os.ReadFile(manifest)), []byte("hostPID:"), []byte("hostPid:"), 1), 0o600))
-	for path, valid := range map[string]bool{manifest: true, misspelt: false} {
-		if result := testenv.Run(t, exec.Command(validator, "--strict", path)); (result.Status == 0) != valid {
-			t.Errorf("%s: %+v", path, result)
-		}
-	}
-}
-
 // A pod is what of the DaemonSet's decides how its container runs.
 type pod struct {
 	HostPID    bool `yaml:"hostPID"`

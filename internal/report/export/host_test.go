@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/profile/live"
 )
 
 // replaying returns a function that scrapes a profile.
@@ -91,5 +92,39 @@ func TestSeriesOfAHostStayBoundedUnderChurn(t *testing.T) {
 	}
 	if series, _ := countSeries(round(4, 2, 2*lingering), "ringtoll_unit_syscalls_total"); series != 3 {
 		t.Errorf("%d series after the churn", series)
+	}
+}
+
+// stillHost has two processes, and tells what it is asked to watch.
+type stillHost struct {
+	live.Session
+	watched chan []int
+}
+
+func (h stillHost) Watch(pids ...int) { h.watched <- pids }
+
+func (stillHost) Snapshot() (*profile.Profile, error) {
+	return &profile.Profile{Target: profile.Target{Host: true}, Threads: []profile.Thread{{PID: 1, TID: 1}, {PID: 2, TID: 2}}}, nil
+}
+
+func TestANamedProcessComesBeforeAScraper(t *testing.T) {
+	host := stillHost{watched: make(chan []int)}
+	server := httptest.NewServer(newHandler(host))
+	defer server.Close()
+	ask := func(query string) <-chan int {
+		answered := make(chan int, 1)
+		go func() {
+			status, _ := get(t, server.Listener.Addr().String(), ProfilePath+query)
+			answered <- status
+		}()
+		return answered
+	}
+	scraper := ask("?seconds=300")
+	events := fmt.Sprint(<-host.watched, <-ask("?seconds=1"))
+	person := ask("?seconds=0.01&pid=2")
+	// Until its Watch is heard, the person's request holds the turn.
+	events += fmt.Sprintln("", <-host.watched, <-scraper, <-ask("?pid=1"), <-host.watched, <-host.watched, <-person)
+	if events != "[1] 503 [] 200 503 [2] [] 200\n" {
+		t.Error(events)
 	}
 }

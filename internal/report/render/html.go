@@ -72,7 +72,7 @@ func HTML(w io.Writer, p *profile.Profile, options Options) error {
 	report := htmlReport{
 		Title:    headline(p),
 		Subtitle: host.Summary(p.Host),
-		Summary:  s.summary(),
+		Summary:  append([]statement{{Label: "Verdict", Text: advise.VerdictOf(p).Summary}}, s.summary()...),
 		Split:    splitParts(p),
 		Leading:  s.leadingTables(options.Top),
 		Stalls:   stallTimelines(p),
@@ -102,7 +102,13 @@ func splitParts(p *profile.Profile) (parts []htmlPart) {
 	}
 	add("own", "user code", split.UserNS, true)
 	add("kernel", "kernel", split.KernelNS, true)
-	add("runtime", "waiting", split.WaitingNS, false)
+	if heldNS, seen := advise.HeldNS(p); seen {
+		heldNS = min(heldNS, split.WaitingNS)
+		add("wait", "held up", heldNS, true)
+		add("runtime", "idle", split.WaitingNS-heldNS, true)
+	} else {
+		add("runtime", "waiting", split.WaitingNS, false)
+	}
 	add("library", "runnable", split.RunnableNS, false)
 	add("observer", "ringtoll's hooks", split.ObserverNS, true)
 	return parts

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/termtext"
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // A stallTimeline is the data that web/timeline.js draws. Its times count from the stall's start.
@@ -20,10 +20,17 @@ type stallTimeline struct {
 	Tracks  []timelineTrack `json:"tracks"`
 }
 
-// The first track is the stalled thread's.
+// The first track is the stalled thread's, and the busiest of the others follow.
 type timelineTrack struct {
 	Thread string          `json:"thread"`
 	Slices []timelineSlice `json:"slices"`
+}
+
+func (t *timelineTrack) busyNS() (ns int64) {
+	for _, slice := range t.Slices {
+		ns += slice.NS
+	}
+	return ns
 }
 
 type timelineSlice struct {
@@ -63,6 +70,7 @@ func stallTimelines(p *profile.Profile) (timelines []stallTimeline) {
 				track.Slices = append(track.Slices, timelineSlice{start, end - start, slice.State, label, frameLines(slice.Stack)})
 			}
 		}
+		slices.SortStableFunc(t.Tracks[1:], func(a, b timelineTrack) int { return cmp.Compare(b.busyNS(), a.busyNS()) })
 		timelines = append(timelines, t)
 	}
 	return timelines
@@ -80,36 +88,15 @@ func activity(state, call string, at profile.Place) string {
 	} else if call != "" {
 		doing += " in " + call
 	}
-	return listed(": ", placeName(at), doing)
-}
-
-func placeName(at profile.Place) string {
-	const width = 200
-	if at.Function == "" {
-		return ""
-	}
-	return describePlace(at, width)
+	return listed(": ", advise.Where(at), doing)
 }
 
 func stallStory(stall *profile.Stall) string {
-	text := activity(stall.Cause, stall.Call, stall.Place)
-	if stall.Reason != "" {
-		text += " (" + stall.Reason + ")"
-	}
-	if stall.WokenBy != nil {
-		text += ", until woken by " + wakerName(stall.WokenBy)
+	text := listed(" at ", advise.StallCause(stall), advise.Where(stall.Place))
+	if stall.WokenBy != nil && stall.Cause == profile.CauseBlocked {
+		text += "; " + endedBy(stall.Reason) + advise.WakerName(stall.WokenBy)
 	}
 	return text
-}
-
-func wakerName(w *profile.Waker) string {
-	switch w.By {
-	case profile.ByTimer:
-		return "a timer"
-	case profile.ByInterrupt:
-		return "an interrupt"
-	}
-	return listed(" at ", strings.TrimSpace("thread "+w.Thread), placeName(w.Place))
 }
 
 // frameLines returns the innermost frames of a stack, ready to show.

@@ -12,6 +12,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // withLockedStall is sample with 200 ms of busy time: 83 ms in rebuild, 100 ms held up in receive,
@@ -24,7 +25,9 @@ func withLockedStall(rebuildName string) *profile.Profile {
 	receive, waker := p.Sites[3].Place(), profile.Waker{By: profile.ByThread, Thread: "writer", Count: 1, WaitNS: 1e8, Place: rebuild}
 	p.StallNS, p.CPU = 1e7, []profile.Hotspot{{NS: 83e6, Place: rebuild}}
 	p.Sites[0].KernelStacks = []profile.KernelStack{{Functions: []string{"ext4_write", "vfs_write"}, NS: 6e6}}
-	p.Sites[3].HeldNS, p.Sites[3].Reason, p.Sites[3].WokenBy = 1e8, profile.ReasonLock, []profile.Waker{waker}
+	for _, read := range []*profile.Site{&p.Sites[1], &p.Sites[3]} {
+		read.HeldNS, read.Reason, read.WokenBy = 1e8, profile.ReasonLock, []profile.Waker{waker}
+	}
 	p.Peers = []profile.Peer{{Address: "127.0.0.1:5432", Process: "postgres", Exchanges: 4, WaitNS: 4e8, P50NS: 1e8, P99NS: 12e7, Place: receive}}
 	held := profile.Slice{AtNS: 1e9, NS: 1e8, PID: 10, TID: 11, Thread: "reader", State: profile.CauseBlocked, Call: "read", Place: receive}
 	runs := profile.Slice{AtNS: 9.9e8, NS: 6e7, PID: 10, TID: 10, Thread: "writer", State: profile.CauseCPU, Place: rebuild}
@@ -38,6 +41,7 @@ func withLockedStall(rebuildName string) *profile.Profile {
 
 func busyTime(b tab) {
 	b.openProfile(withLockedStall("rebuild"))
+	b.expect(`document.querySelector("#summary dd").textContent`, advise.VerdictOf(withLockedStall("rebuild")).Summary)
 	b.expectTexts("#flame-detail", "all: time ~200 ms (100%)")
 	b.expectWidth("rebuild", "41.5%")
 	b.expectWidth("held up: lock", "50%")
@@ -48,13 +52,22 @@ func busyTime(b tab) {
 	b.activate("#by-time")
 	b.expectWidth("vfs_write", "60%")
 	b.expectTexts("#peers td", "127.0.0.1:5432,postgres,4,400 ms,~100 ms,~120 ms,receive app.c:30")
-	b.expectTexts("#held td", "receive app.c:30,read,lock,100 ms,thread writer at rebuild app.c:60")
+	b.expectTexts("#held td", "receive app.c:30,read,a lock,100 ms,released by thread writer at rebuild app.c:60")
+}
+
+func hostRankings(b tab) {
+	p := sample()
+	p.Target.Host, p.Containers = true, map[string]string{"/pods/a.scope": "shop/cart-0/web"}
+	p.Threads[0].Cgroup, p.Threads[1].PID, p.Threads[1].Cgroup = "/pods/a.scope", 11, "/db.service/main"
+	b.openProfile(p)
+	b.expectTexts("#processes td:is(:first-child, :nth-child(5))", "writer,shop/cart-0/web,reader,")
+	b.expectTexts("#units td:first-child", "a.scope,db.service")
 }
 
 func stallTimelineZooms(b tab) {
 	const spans = `[...document.querySelectorAll("#timeline button")].map(e => e.hidden ? "hidden" : e.style.left + "+" + e.style.width)`
 	b.openProfile(withLockedStall("rebuild"))
-	b.expectTexts("#stall-summary", "receive app.c:30: held up in read (lock), until woken by thread writer at rebuild app.c:60")
+	b.expectTexts("#stall-summary", "held up by a lock in read at receive app.c:30; released by thread writer at rebuild app.c:60")
 	b.expectTexts("#timeline .thread", "reader (11),writer (10)")
 	b.expect(spans, "0%+100%,0%+50%")
 	b.activate("#zoom-in")
@@ -101,11 +114,11 @@ func perfettoInDevTools(b tab) {
 	})().catch(String).then((text) => { window.read = text; })`, &out)))
 	b.expect("window.read", `writer
  rebuild app.c:60: running 990000+10000
- stall: rebuild app.c:60: running 1000000+40000
+ stall: computing at rebuild app.c:60 1000000+40000
   rebuild app.c:60: running 1000000+40000
  rebuild app.c:60: running 1040000+10000
 reader
- stall: receive app.c:30: held up in read (lock), until woken by thread writer at rebuild app.c:60 1000000+100000
+ stall: held up by a lock in read at receive app.c:30; released by thread writer at rebuild app.c:60 1000000+100000
   receive app.c:30: held up in read 1000000+100000`)
 }
 

@@ -111,6 +111,7 @@ func TestInBrowser(t *testing.T) {
 		"names stay text":         namesStayText,
 		"light and dark":          lightAndDark,
 		"price list":              priceList,
+		"host":                    hostRankings,
 		"busy time":               busyTime,
 		"stall timeline":          stallTimelineZooms,
 		"perfetto":                perfettoInDevTools,

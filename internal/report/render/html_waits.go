@@ -4,15 +4,24 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // leadingTables say who pays and who is waited for, and so stand before the stacks.
 func (s scale) leadingTables(top int) (tables []htmlTable) {
-	for _, t := range []htmlTable{s.processesTable(top), s.peersTable(top), s.heldTable(top)} {
+	var all []htmlTable
+	if s.p.Target.Host {
+		processes := toll.Processes(s.p)
+		all = append(all, s.rankingTable("Processes", processes, top),
+			s.rankingTable("Units", grouped(processes, func(p *toll.Process) string { return unitOf(p.Cgroup) }), top),
+			s.rankingTable("Cgroups", grouped(processes, func(p *toll.Process) string { return p.Cgroup }), top))
+	}
+	for _, t := range append(all, s.peersTable(top), s.heldTable(top)) {
 		if len(t.Rows) > 0 {
 			tables = append(tables, t.compact())
 		}
@@ -20,15 +29,11 @@ func (s scale) leadingTables(top int) (tables []htmlTable) {
 	return tables
 }
 
-func (s scale) processesTable(top int) htmlTable {
-	t := htmlTable{ID: "processes", Title: "Processes", Columns: []string{"process", "pid", "toll", "held up", "container", "cgroup"}}
-	if !s.p.Target.Host {
-		return t
-	}
-	var processes []toll.Process
-	processes, t.More = first(toll.Processes(s.p), top, mostHTMLRows)
-	for _, p := range processes {
-		pid := "ended"
+func (s scale) rankingTable(title string, all []toll.Process, top int) htmlTable {
+	shown, more := first(all, top, mostHTMLRows)
+	t := htmlTable{ID: strings.ToLower(title), Title: title, More: more, Columns: []string{"name", "pid", "toll", "held up", "container", "cgroup"}}
+	for _, p := range shown {
+		pid := ""
 		if p.PID != 0 {
 			pid = strconv.Itoa(p.PID)
 		}
@@ -46,48 +51,27 @@ func (s scale) peersTable(top int) htmlTable {
 		p := &peers[i]
 		t.Rows = append(t.Rows, []htmlCell{
 			textCell(p.Address), textCell(p.Process), countCell(p.Exchanges, false), s.timeCell(&p.WaitNS, false),
-			figureCell(about(true, units.Duration(p.P50NS)), p.P50NS), figureCell(about(true, units.Duration(p.P99NS)), p.P99NS), textCell(placeName(p.Place)),
+			figureCell(about(true, units.Duration(p.P50NS)), p.P50NS), figureCell(about(true, units.Duration(p.P99NS)), p.P99NS), textCell(advise.Where(p.Place)),
 		})
 	}
 	return t
 }
 
-// heldTable has a row for each line, call and thing owed, with what ended most of its waiting.
+// heldTable leaves out the lines with less than a thousandth of the first one's waiting.
 func (s scale) heldTable(top int) htmlTable {
-	type held struct {
-		names     [3]string
-		ns        int64
-		estimated bool
-		waker     profile.Waker
+	const leastPart = 1000
+	held := slices.Concat(linesOf(s.p, profile.KindSyscall), linesOf(s.p, profile.KindFault))
+	slices.SortStableFunc(held, func(a, b *line) int { return cmp.Compare(b.heldNS, a.heldNS) })
+	if end := slices.IndexFunc(held, func(l *line) bool { return l.heldNS <= held[0].heldNS/leastPart || l.heldNS <= 0 }); end >= 0 {
+		held = held[:end]
 	}
-	var rows []*held
-	byNames := map[[3]string]*held{}
-	for i := range s.p.Sites {
-		site := &s.p.Sites[i]
-		if site.Kind != profile.KindSwitch || site.HeldNS <= 0 {
-			continue
-		}
-		names := [3]string{cmp.Or(placeName(site.Place()), "(no stack)"), site.Name, site.Reason}
-		if byNames[names] == nil {
-			byNames[names] = &held{names: names}
-			rows = append(rows, byNames[names])
-		}
-		row := byNames[names]
-		row.ns, row.estimated = row.ns+site.HeldNS, row.estimated || site.Estimated
-		if len(site.WokenBy) > 0 && site.WokenBy[0].WaitNS > row.waker.WaitNS {
-			row.waker = site.WokenBy[0]
-		}
-	}
-	slices.SortStableFunc(rows, func(a, b *held) int { return cmp.Compare(b.ns, a.ns) })
-	rows, more := first(rows, top, mostHTMLRows)
-	t := htmlTable{ID: "held", Title: "Held up", More: more, Columns: []string{"line", "call", "owed", "held up", "woken by"}}
-	for _, row := range rows {
-		waker := ""
-		if row.waker.By != "" {
-			waker = wakerName(&row.waker)
-		}
+	shown, more := first(held, top, mostHTMLRows)
+	t := htmlTable{ID: "held", Title: "Held up", More: more, Columns: []string{"line", "call", "by", "waiting", "notes"}}
+	for _, l := range shown {
+		reason := byCount(l.reasons)[0]
 		t.Rows = append(t.Rows, []htmlCell{
-			textCell(row.names[0]), textCell(row.names[1]), textCell(row.names[2]), s.timeCell(&row.ns, row.estimated), textCell(waker),
+			textCell(l.place()), textCell(crossing(l.commonest.Kind, l.name())), textCell(advise.ReasonName(reason)),
+			s.timeCell(&l.heldNS, l.estimated), textCell(listed("; ", l.actsOn(), l.wokenBy(reason))),
 		})
 	}
 	return t

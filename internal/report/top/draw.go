@@ -128,6 +128,9 @@ func (s *screen) body(room int) []string {
 	var frames []string
 	if _, goesOn := beneath[at.view]; !goesOn && len(s.rows) > 0 {
 		frames = []string{""}
+		if note := s.rows[cursor].note; note != "" {
+			frames = append(frames, s.line("  "+note))
+		}
 		for _, frame := range s.rows[cursor].stack {
 			frames = append(frames, s.line("  at "+frameText(frame)))
 		}

@@ -64,6 +64,9 @@ func writeSummary(out io.Writer, s sample, options Options) error {
 			text = append(text, titles(v, marked)+"  "+labelTitles[v])
 		}
 		for _, r := range rows[:min(len(rows), options.Rows)] {
+			if r.note != "" {
+				r.label += "; " + r.note
+			}
 			text = append(text, figures(v, r)+"  "+r.label)
 		}
 	}

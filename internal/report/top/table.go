@@ -83,8 +83,10 @@ var (
 var unseen = math.NaN()
 
 type row struct {
-	scope     scope
-	label     string
+	scope scope
+	label string
+	// note stands beneath the table while the row is chosen.
+	note      string
 	values    []float64 // by column
 	estimated bool
 	stack     []profile.Frame
@@ -128,7 +130,7 @@ func table(windows []*profile.Profile, v view, within scope, sortBy int) []row {
 			at, ok := index[r.scope]
 			if !ok {
 				at, index[r.scope] = len(rows), len(rows)
-				rows = append(rows, row{scope: r.scope, label: r.label, stack: r.stack, history: make([]float64, len(windows))})
+				rows = append(rows, row{scope: r.scope, label: r.label, note: r.note, stack: r.stack, history: make([]float64, len(windows))})
 				for _, value := range r.values {
 					rows[at].values = append(rows[at].values, value*0) // keeps unseen
 				}

@@ -75,8 +75,8 @@ func TestInTmux(t *testing.T) {
 
 	term.expect(`(?s)^syscall +[0-9.k]+/s [ ▁-█]{3}.*\[2 calls\].*^>[^\n]* getppid$.*q quit`)
 	term.expect(`^/ +show only the rows`, "?")
-	term.expect(`(?s)CROSSING\n>[^\n]* close\n\n.*^/CLo█$`, "Space", "/", "C", "L", "o")
-	term.expect(`^only rows with "CLo"`, "Enter")
+	term.expect(`(?s)CROSSING\n>[^\n]* close\n\n.*^/CLos█$`, "Space", "/", "C", "L", "o", "s")
+	term.expect(`^only rows with "CLos"`, "Enter")
 	term.expect(`^>.* getppid$`, "Escape")
 	term.expect(`^>.* close$`, "s") // by errors
 	term.expect(`(?s)\[1 threads\].*^>[^\n]* ticker \(\d+\)$.* fail\\x1b\[2J \(\d+\)$`, "1")
@@ -190,8 +190,8 @@ func TestPeersAndStalls(t *testing.T) {
 	s.Update(halfSecond())
 	follow(t, s, [2]string{"4", "not seen: this needs eBPF"}, [2]string{"6", "that view needs --host"})
 	s.Update(waiting())
-	const peer, stall = `80% +8 +~100ms +~120ms .*127.0.0.1:5432 \(postgres\)  log log.c:7`, `80ms +100ms  app: blocked \(lock\) at log log.c:7, woken by janitor`
-	follow(t, s, [2]string{"4", `(?s)2 stalls.*> +` + strings.TrimSuffix(peer, `  log log.c:7`)}, [2]string{"5", `> +` + stall + `\n\n  at write`})
+	const peer, stall = `80% +8 +~100ms +~120ms .*127.0.0.1:5432 \(postgres\)  log log.c:7`, `80ms +100ms  app: held up by a lock at log log.c:7[^\n]*;?\s+woken by thread janitor`
+	follow(t, s, [2]string{"4", `(?s)2 stalls.*> +` + strings.TrimSuffix(peer, `  log log.c:7`)}, [2]string{"5", `> +` + stall + `\n  at write`})
 	var summary strings.Builder
 	if err := writeSummary(&summary, waiting(), Options{Rows: 1}); err != nil || !regexp.MustCompile(`(?s)PEER\n +`+peer+`.*STALL\n +`+stall).MatchString(summary.String()) {
 		t.Errorf("%v in:\n%s", err, &summary)

@@ -5,17 +5,14 @@ import (
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 func peerRows(w *profile.Profile) (rows []row) {
 	for i := range w.Peers {
 		peer := &w.Peers[i]
-		label := peer.Address
-		if peer.Process != "" {
-			label += " (" + peer.Process + ")"
-		}
 		rows = append(rows, row{
-			scope: scope{name: peer.Address}, label: label + at("  ", peer.Place), stack: peer.Stack,
+			scope: scope{name: peer.Address}, label: advise.PeerName(peer) + at("  ", peer.Place), stack: peer.Stack,
 			values: []float64{float64(peer.WaitNS), float64(peer.Exchanges), float64(peer.P50NS), float64(peer.P99NS)},
 		})
 	}
@@ -28,16 +25,12 @@ func stallRows(p *profile.Profile, within scope) (rows []row) {
 		if within.owner.PID != 0 && stall.PID != within.owner.PID {
 			continue
 		}
-		label := stall.Thread + ": " + stall.Cause
-		if stall.Reason != "" {
-			label += " (" + stall.Reason + ")"
-		}
-		label += at(" at ", stall.Place)
-		if waker := stall.WokenBy; waker != nil && waker.By == profile.ByThread {
-			label += ", woken by " + waker.Thread + at(" at ", waker.Place)
+		label, note := stall.Thread+": "+advise.StallCause(stall)+at(" at ", stall.Place), ""
+		if stall.WokenBy != nil && stall.Cause == profile.CauseBlocked {
+			note = "woken by " + advise.WakerName(stall.WokenBy)
 		}
 		rows = append(rows, row{
-			scope: scope{tid: stall.TID, name: fmt.Sprint(stall.AtNS)}, label: label, stack: stall.Stack,
+			scope: scope{tid: stall.TID, name: fmt.Sprint(stall.AtNS)}, label: label, note: note, stack: stall.Stack,
 			values: []float64{float64(stall.NS), float64(max(stall.AtNS, 0))},
 		})
 	}
@@ -49,7 +42,7 @@ func at(prefix string, place profile.Place) string {
 	if place.Function == "" {
 		return ""
 	}
-	return prefix + frameText(profile.Frame{Function: place.Function, File: place.File, Line: place.Line})
+	return prefix + advise.Where(place)
 }
 
 func stallsIn(w *profile.Profile) (count int64) {
