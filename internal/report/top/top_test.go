@@ -143,6 +143,9 @@ func TestPipedSummaries(t *testing.T) {
 				t.Errorf("%q", text)
 			}
 			for line := range strings.Lines(run("json")) {
+				if strings.HasPrefix(line, "ringtoll: ") { // a launched command's summaries share standard error with these
+					continue
+				}
 				var window profile.Profile
 				if err := json.Unmarshal([]byte(line), &window); err != nil || window.DurationNS <= 0 || window.Backend != backend {
 					t.Errorf("%v in %s", err, line)
