@@ -119,6 +119,10 @@ linters:
           files: ["**/batch/**", "**/datagram/**", "**/hot/**", "**/mapped/**", "**/uring/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/ringtoll/ringtoll/hot]
+        xdp:
+          files: ["**/xdp/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, golang.org/x/sys, github.com/cilium/ebpf, github.com/ringtoll/ringtoll/hot]
     errcheck:
       exclude-functions:
         # Closing what was only read, or is being thrown away, has no error worth acting on.

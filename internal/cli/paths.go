@@ -55,7 +55,7 @@ func checkOutputs(cmd *cobra.Command, inputs ...string) error {
 		}
 		path := cmd.Flag(name).Value.String()
 		if at := slices.IndexFunc(inputs, func(input string) bool { return sameFile(input, path) }); at >= 0 {
-			return fmt.Errorf("--%s would replace %s itself, which is an input: choose another path", name, path)
+			return fmt.Errorf("--%s would replace %s itself, which is an input: choose another path", name, inputs[at])
 		}
 		if slices.ContainsFunc(outputs, func(other string) bool { return sameFile(other, path) || sameNewFile(other, path) }) {
 			return fmt.Errorf("two outputs would go to %s: choose another path for --%s", path, name)

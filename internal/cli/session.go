@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +24,10 @@ import (
 
 // onBackend starts one of two things, as --backend and the target say, and announces it.
 func onBackend[T any](cmd *cobra.Command, f *targetFlags, t target.Target, onEBPF, onPtrace func() (T, error)) (started T, err error) {
+	// A recording's memory counts for more than the little CPU time that this costs.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 	if f.backend == profile.BackendPtrace {
 		started, err = onPtrace()
 	} else {

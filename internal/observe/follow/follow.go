@@ -69,6 +69,8 @@ type Follower struct {
 	// factsSerial numbers what the hooks are told of processes, and lastExec is when one last began a program.
 	factsSerial uint32
 	lastExec    time.Time
+	// lastManaged is when a runtime was last found whose names must be read from its memory.
+	lastManaged time.Time
 	watched     []int
 	requests    chan func()
 	reading     sync.WaitGroup
@@ -92,6 +94,10 @@ func Start(config Config) (*Follower, error) {
 		return nil, err
 	}
 	f.Resolver = config.Options.NewResolver()
+	if config.Target.Launched() {
+		program, _ := target.LookPath(config.Target.Command[0]) // the launch says what is wrong
+		f.Resolver.Warm(program)
+	}
 	if err := f.begin(); err != nil {
 		f.Close()
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/internal/observe/loader"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	pause = 5 * time.Millisecond
 	// A run's first crossings are all sampled, and with large stacks they fill the ring much sooner.
 	earlyPause, early = time.Millisecond, 250 * time.Millisecond
+	// A short script's names are gone within a millisecond of its last call.
+	scriptPause, shortScript = 200 * time.Microsecond, time.Second
 	// A task that is moved into the cgroup while it sleeps makes no call that would show it.
 	cgroupScanInterval = time.Second
 )
@@ -46,6 +49,9 @@ func (f *Follower) read() {
 		}
 		switch {
 		case handled >= f.ring.size/32:
+			rest.Reset(0)
+		case f.config.Target.Launched() && time.Since(f.lastManaged) < shortScript:
+			_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(scriptPause))), nil) // Go's own sleep is far longer
 			rest.Reset(0)
 		case time.Since(began) < early, time.Since(f.lastExec) < pause && !f.config.Target.Host:
 			rest.Reset(earlyPause)

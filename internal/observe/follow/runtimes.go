@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/ringtoll/ringtoll/internal/stacks/cpython"
@@ -22,7 +23,9 @@ func (f *Follower) tellOfRuntimes(id uint32, p *process) {
 	if found == p.runtimesTold {
 		return
 	}
-	f.factsSerial++
+	if f.factsSerial++; facts.Managed != 0 {
+		f.lastManaged = time.Now()
+	}
 	p.runtimesTold, facts.Serial = found, f.factsSerial
 	_ = f.shared.Processes.Put(id, &facts) // in a full table it is missing, and the stacks then say so
 }

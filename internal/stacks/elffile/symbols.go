@@ -87,6 +87,7 @@ func (f *File) Functions(kind elf.SectionType) *Symbols {
 	t := &Symbols{Full: kind == elf.SHT_SYMTAB}
 	var entries iter.Seq[entry]
 	entries, t.names = f.symbolTable(kind)
+	t.list = make([]symbol, 0, len(f.Raw(f.SectionByType(kind)))/elf.Sym64Size)
 	for e := range entries {
 		s, info, home := e.symbol, e.info, e.section
 		if int(home) >= len(f.Sections) || f.Sections[home].Flags&elf.SHF_EXECINSTR == 0 {
