@@ -46,7 +46,7 @@ u32 may_skip_timing;
 #define QUICK_AFTER 256
 #define QUICK_NS 20000
 // It times one in every so long at least, and on average one in half of so many.
-#define TIMED_EVERY_NS 200000
+#define TIMED_EVERY_NS 1000000
 #define LONGEST_GAP 128
 
 // draw_gap returns how many untimed calls the ordinary one that has just ended will stand for. The

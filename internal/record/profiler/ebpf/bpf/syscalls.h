@@ -163,7 +163,10 @@ __noinline int sample_call(u32 count, u32 always, s64 result, u64 now)
 	} else if (!always) {
 		struct pt_regs *regs = user_regs(task);
 		u64 signature = mix(place_signature(regs), (u64)state->followed.nr << 1 | (u64)result >> 63);
-		weight = draw_weight(CROSSING_SYSCALL, mix(signature, caller_signature(regs)), count, now);
+		// Looking at the stack costs more than all the rest, and a loop's wait seldom has a second caller.
+		if (shape_of(state)->wait != WAIT_LOOP)
+			signature = mix(signature, caller_signature(regs));
+		weight = draw_weight(CROSSING_SYSCALL, signature, count, now);
 	}
 	return settle_weight(CROSSING_SYSCALL, count, weight);
 }
@@ -180,14 +183,13 @@ static __always_inline void finish_call(struct task_state *state, struct call_fa
 	state->sampled_at = state->has_drawn = state->slept_deeply = state->wake.by = 0;
 }
 
-// enter_timed is apart from the hook, so that a quick call does not pay for its frame.
-__noinline int enter_timed(void)
+// The timed paths are apart from the hooks, so that a quick call does not pay for their frames.
+__noinline int enter_timed(s32 nr)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state = any_state(task);
+	struct task_state *state = enter_call(nr);
 	if (!state)
 		return 0;
-	struct pt_regs *regs = user_regs(task);
+	struct pt_regs *regs = user_regs(bpf_get_current_task_btf());
 	const volatile struct shape *shape = shape_of(state);
 	u8 role = state->followed.role;
 	if (role == ROLE_EXEC) {
@@ -212,15 +214,24 @@ __noinline int enter_timed(void)
 SEC("tp_btf/sys_enter")
 int on_sys_enter(u64 *ctx)
 {
-	struct task_state *state = enter_call(ctx[1]);
+	if (target_cgroup)
+		track_cgroup();
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = any_state(task);
 	if (!state)
 		return 0;
-	struct quick_calls *quick = quick_of(state);
-	if (quick->left && quick->slot == state->followed.slot + 1) {
-		state->untimed = true;
+	u32 nr = ctx[1];
+	struct quick_calls *quick = &state->quick[nr % QUICK_CALLS];
+	struct followed *followed = &state->followed;
+	if (!quick->left || quick->nr != nr || call_abi(task, nr) != ABI_NATIVE || followed->phase != PHASE_FOLLOWED || frozen) {
+		enter_timed(nr);
 		return 0;
 	}
-	enter_timed();
+	followed->nr = followed->slot = nr;
+	followed->abi = ABI_NATIVE;
+	followed->role = ROLE_NONE;
+	followed->call_state = CALL_ENTERED;
+	state->untimed = true;
 	return 0;
 }
 
@@ -230,10 +241,11 @@ static __always_inline s64 worked_since_sample(struct task_state *state, u64 now
 	return state->sampled_at ? now - state->sampled_at - (state->interrupt_ns + state->sampling_ns - state->interrupt_at_sample) : 0;
 }
 
-__noinline int exit_timed(s64 result, u32 began)
+__noinline int exit_timed(s64 result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state = any_state(task);
+	enum call_state began;
+	struct task_state *state = exit_call(user_regs(task), &result, &began);
 	if (!state)
 		return 0;
 	struct call_facts facts = {.result = result};
@@ -265,18 +277,17 @@ __noinline int exit_timed(s64 result, u32 began)
 SEC("tp_btf/sys_exit")
 int on_sys_exit(u64 *ctx)
 {
-	struct pt_regs *regs = (void *)ctx[0];
-	s64 result = ctx[1];
-	enum call_state began;
-	struct task_state *state = exit_call(regs, &result, &began);
+	struct task_state *state = any_state(bpf_get_current_task_btf());
 	if (!state)
 		return 0;
+	s64 result = ctx[1];
 	struct quick_calls *quick = quick_of(state);
-	if (!state->untimed || (is_error(result) && -result != quick->errno) ||
+	if (!state->untimed || frozen || (is_error(result) && -result != quick->errno) ||
 	    (state->sampled_at && worked_since_sample(state, bpf_ktime_get_ns()) > QUICK_NS)) {
-		exit_timed(result, began);
+		exit_timed(result);
 		return 0;
 	}
+	state->followed.call_state = CALL_NONE;
 	state->untimed = state->sampled_at = 0;
 	quick->left--;
 	quick->count++;
@@ -285,11 +296,14 @@ int on_sys_exit(u64 *ctx)
 		quick->errors++;
 	else if (flags & (SHAPE_READS | SHAPE_WRITES))
 		quick->bytes += result;
+	if (!flags) {
+		state->previous_call = 0;
+		return 0;
+	}
 	u64 args[6];
-	call_args(regs, ABI_NATIVE, args);
+	call_args((void *)ctx[0], ABI_NATIVE, args);
 	note_order(state, flags, args, result);
-	if (flags)
-		note_descriptor(state, flags, args, result, quick->cpu_ns);
+	note_descriptor(state, flags, args, result, quick->cpu_ns);
 	return 0;
 }
 
