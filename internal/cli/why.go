@@ -35,6 +35,9 @@ func newWhy() *cobra.Command {
 			if err := checkDebugDirs(options.DebugDirs); err != nil {
 				return err
 			}
+			if options.Sample && !cmd.Flags().Changed("time-limit") {
+				options.TimeLimit = why.SamplingTimeLimit
+			}
 			report, err := why.Explain(pid, options)
 			if err != nil {
 				return err

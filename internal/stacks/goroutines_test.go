@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
+	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 
 func TestGoroutinesOfThisProcess(t *testing.T) {
@@ -46,6 +48,27 @@ func TestGoroutinesOfThisProcess(t *testing.T) {
 	lock.Unlock()
 	if ended.Wait(); !found[0].Moved() {
 		t.Error("a goroutine that has run has not moved")
+	}
+}
+
+func TestGoroutinesOfStrippedPrograms(t *testing.T) {
+	testenv.HostOnly(t, "it builds with cgo")
+	const source = "./testdata/goparked"
+	for _, program := range []string{
+		testenv.Go(t, source, "-buildmode=pie", "-ldflags=-s -w"),
+		buildWithCgo(t, source, "-buildmode=pie", "-ldflags=-s -w -linkmode=external"),
+	} {
+		r, pid := newResolver(t, Options{}), testenv.Start(t, exec.Command(program)).Process.Pid
+		testenv.Eventually(t, "three goroutines wait in main.send", func() bool {
+			space, err := r.SpaceOf(pid)
+			if err != nil {
+				return false
+			}
+			list, _, _ := space.Goroutines(time.Now().Add(testenv.Patience))
+			return len(slices.DeleteFunc(list, func(g LiveGoroutine) bool {
+				return profile.PlaceOf(r.Frames(g.Stack)).Function != "main.send" || g.Object == 0 || r.Frames(g.Creator)[0].Function != "main.main"
+			})) == 3
+		})
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/ringtoll/ringtoll/internal/stacks/managed"
 )
 
 // link points each thread at the one that best explains its wait.
@@ -126,7 +128,11 @@ func (q *investigation) findDeadlocks() [][]int {
 		}
 		for _, t := range doubted {
 			if t.first.read(t.dir(q.fs)) {
-				t.readCall(q.fs)
+				before := t.first.call
+				// Without time to read them again, the stack and the lock hold good only for the same wait.
+				if t.readCall(q.fs); t.first.call.SP != before.SP || t.first.call.Args[0] != before.Args[0] {
+					t.Stack, t.runtimeWait = nil, managed.ThreadWait{}
+				}
 				q.readStacks(t.process, []*Thread{t}, false)
 				q.describeAll([]*Thread{t})
 			}

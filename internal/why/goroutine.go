@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/linux/proc"
@@ -48,7 +49,9 @@ func (q *investigation) addGoroutines(p *process, list []goroutine) {
 				}
 			}
 		}
-		t.State = t.Wait.state
+		if t.State = t.Wait.state; t.State == Blocked {
+			q.lateLook = time.Now()
+		}
 	}
 }
 
@@ -83,6 +86,9 @@ var goRequests = map[string]string{
 
 func (q *investigation) describeGoroutine(t *Thread, clientFD map[uint64]int) Wait {
 	g, line := t.live, t.line()
+	if len(t.Stack) == 0 {
+		line = "" // where it was started is not where it is
+	}
 	switch g.State {
 	case stacks.GoroutineRunning, stacks.GoroutineRunnable:
 		return Wait{Kind: kindCPU, Text: "is running, or about to" + line, state: Running}

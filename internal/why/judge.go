@@ -118,6 +118,8 @@ func (t *Thread) weight() int {
 		return of(Sleeping) + 1 // an event loop says more about an idle service than a timer does
 	case t.State != Blocked:
 		return of(t.State)
+	case t.Wait.unowned != 0 && !t.moved():
+		return of(Throttled) + int(pressing) // one that is stuck on something else may be the holder
 	case t.Stuck || t.Wait.urgency == pressing && !t.moved():
 		return of(Throttled) + 1 + int(t.Wait.urgency)
 	case t.Wait.Kind == kindThread:

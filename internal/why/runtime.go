@@ -89,14 +89,22 @@ var blindSpots = []struct{ function, note string }{
 
 // noteBlindSpots says what cannot be seen inside p, and which tool can.
 func (q *investigation) noteBlindSpots(p *process) {
-	has := func(function string) bool {
-		return slices.ContainsFunc(p.threads, func(t *Thread) bool { return t.stackHas(function) })
-	}
 	for _, spot := range blindSpots {
-		if has(spot.function) {
+		if p.hasFrame(spot.function) {
 			q.note(spot.note, p.pid)
 		}
 	}
+	if note := p.opaque(); note != "" {
+		q.note(note, p.pid)
+	}
+}
+
+func (p *process) hasFrame(function string) bool {
+	return slices.ContainsFunc(p.threads, func(t *Thread) bool { return t.stackHas(function) })
+}
+
+// opaque returns the format of a note if p has a runtime that could not be read, and so may be hung unseen.
+func (p *process) opaque() string {
 	named := func(name string) bool {
 		return slices.ContainsFunc(p.threads, func(t *Thread) bool { return t.first.stat.Name == name })
 	}
@@ -104,11 +112,12 @@ func (q *investigation) noteBlindSpots(p *process) {
 	asleep := slices.ContainsFunc(p.threads, func(t *Thread) bool { return t.Wait.Kind != kindCPU })
 	switch {
 	case p.image.isGo && !p.goroutinesWhole:
-		q.note("Pid %d is a Go program, and not all of its goroutines could be read. For a goroutine dump, fetch "+
-			"/debug/pprof/goroutine?debug=2 if it serves net/http/pprof; kill -QUIT %[1]d prints one to its stderr, and ends it.", p.pid)
+		return "Pid %d is a Go program, and not all of its goroutines could be read; with very many, allow more with --time-limit 10s. " +
+			"For a goroutine dump, fetch /debug/pprof/goroutine?debug=2 if it serves net/http/pprof; kill -QUIT %[1]d prints one to its stderr, and ends it."
 	case named("VM Thread") && !p.locksRead:
-		q.note("Pid %d is a JVM whose locks could not be read, so a thread that looks idle may wait for one. `jcmd %[1]d Thread.print` shows them.", p.pid)
-	case asleep && !scripted && (has("_PyEval_EvalFrame") || strings.HasPrefix(p.name, "python")):
-		q.note("The Python frames of pid %d could not be read, so a thread that looks idle may wait for a lock. `py-spy dump -p %[1]d` may show them.", p.pid)
+		return "Pid %d is a JVM whose locks could not be read, so a thread that looks idle may wait for one. `jcmd %[1]d Thread.print` shows them."
+	case asleep && !scripted && (p.hasFrame("_PyEval_EvalFrame") || strings.HasPrefix(p.name, "python")):
+		return "The Python frames of pid %d could not be read, so a thread that looks idle may wait for a lock. `py-spy dump -p %[1]d` may show them."
 	}
+	return ""
 }

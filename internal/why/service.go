@@ -83,12 +83,6 @@ func (q *investigation) outOfDescriptors(p *process) string {
 		}
 		used, kinds[link] = used+1, kinds[link]+1
 	}
-	// accept sets a number aside while it waits.
-	for _, t := range p.threads {
-		if strings.HasPrefix(t.Syscall, "accept") && !t.moved() {
-			return ""
-		}
-	}
 	if used == 0 || used < limit {
 		return ""
 	}

@@ -49,12 +49,11 @@ func startServer(t *testing.T, program string, args ...string) (pid int, url str
 
 func hungGoService(t *testing.T) string {
 	t.Helper()
-	return testenv.Go(t, "./testdata/hung", "-buildmode=pie", "-ldflags=-s -w")
+	return testenv.Go(t, "./testdata/hung", "-ldflags=-s -w")
 }
 
 func TestGoDeadlock(t *testing.T) {
 	t.Parallel()
-	testenv.HostOnly(t, "a Go PIE needs a dynamic loader")
 	waits := "goroutine # waits for a mutex " + at(t, hungGo, "line:second lock")
 	report := await(t, start(t, hungGoService(t), "deadlock"), "hung (pid #) looks deadlocked on 2 locks that nobody releases: "+waits+", and "+waits+".")
 	expectText(t, text(report), "goroutine stuck: #\n", "at main.transfer  main.go:#\n", "started by main.main  main.go:#\n", "do not record who holds them")
@@ -62,7 +61,7 @@ func TestGoDeadlock(t *testing.T) {
 
 func TestHealthyGoServices(t *testing.T) {
 	t.Parallel()
-	testenv.HostOnly(t, "a Go PIE needs a dynamic loader")
+	testenv.HostOnly(t, "in a guest, a busy lock can stand still from one look to the next")
 	awaitThat(t, start(t, hungGoService(t), "workers"), "hung (pid #) is idle: *", func(r *Report) bool {
 		return slices.ContainsFunc(r.Goroutines, func(g *GoroutineGroup) bool {
 			return len(g.IDs) == 100 && g.Wait.Text == "waits to receive from a channel "+at(t, hungGo, "line:worker")

@@ -41,11 +41,11 @@ func (q *investigation) readStacks(p *process, threads []*Thread, withGoroutines
 			Regs: stacks.Regs{PC: call.PC, SP: call.SP}, Compat: p.image.narrow, InSyscall: call.Number >= 0,
 			Stack: t.first.stackTop, Memory: p.image.memory, TID: t.TID,
 		}
-		t.runtimeWait = managed.ThreadWait{}
 	}
 	found := q.unwind(p, samples, withGoroutines)
 	for i, s := range found.stacks {
 		t := threads[i]
+		t.runtimeWait = managed.ThreadWait{}
 		t.Stack, t.stackID, t.language, t.interrupted = s.frames, s.id, s.language, s.interrupted
 	}
 	for _, wait := range found.waits {

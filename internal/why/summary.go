@@ -83,7 +83,7 @@ func (q *investigation) summary(threads []*Thread) string {
 	}
 	faults := slices.DeleteFunc([]string{q.outOfDescriptors(p), q.unaccepted(p)}, func(text string) bool { return text == "" })
 	fault := strings.Join(faults, ", and ")
-	if fault != "" && !lead.Stuck && lead.weight() < (&Thread{State: Runnable}).weight() {
+	if fault != "" && !lead.Stuck && lead.State != Running && lead.weight() < (&Thread{State: Runnable}).weight() {
 		// Of threads that are all at rest, one in the user's code is the likeliest to be neglecting them.
 		if at := slices.IndexFunc(threads, func(t *Thread) bool { return t.line() != "" }); at >= 0 && lead.State != Blocked {
 			lead = threads[at]
@@ -143,6 +143,8 @@ func (q *investigation) verdict(threads []*Thread) string {
 		return "looks stuck: each of its threads waits for another to wake it, so only a signal can"
 	case lead.Stuck:
 		verdict = "stuck"
+	case (lead.State == Idle || lead.State == Sleeping) && p.opaque() != "":
+		verdict = "waiting, for work or for something that cannot be seen"
 	case lead.State == Blocked:
 		verdict = "waiting"
 	case lead.State == Runnable:

@@ -19,6 +19,9 @@ import (
 // DefaultTimeLimit leaves room to answer within a second.
 const DefaultTimeLimit = 750 * time.Millisecond
 
+// SamplingTimeLimit takes its place with Options.Sample, whose stacks are named last.
+const SamplingTimeLimit = 3 * time.Second
+
 const (
 	// window is the time between the two looks at the target. It spans two periods of a usual CPU quota.
 	window = 200 * time.Millisecond
@@ -60,6 +63,8 @@ type investigation struct {
 	notes    []string
 	backlogs []backlog
 	samplers []sampler
+	// lateLook is when goroutines, backlogs or samplers were last begun. They need a whole window too.
+	lateLook time.Time
 }
 
 // Explain reports on the process pid, or on the process that has a thread of that id.
@@ -70,7 +75,7 @@ func Explain(pid int, options Options) (*Report, error) {
 		return nil, err
 	}
 	latest := q.loaded[len(q.loaded)-1]
-	time.Sleep(max(time.Until(q.target.seen.Add(window)), time.Until(latest.seen.Add(shortestWindow))))
+	time.Sleep(max(time.Until(q.target.seen.Add(window)), time.Until(latest.seen.Add(shortestWindow)), time.Until(q.lateLook.Add(window))))
 	return q.secondLook()
 }
 
@@ -95,7 +100,9 @@ func (q *investigation) firstLook(pid int) error {
 	if q.Sample {
 		q.startSampling(q.target)
 	}
-	q.findBacklogs(q.target)
+	if q.findBacklogs(q.target); len(q.backlogs)+len(q.samplers) > 0 {
+		q.lateLook = time.Now()
+	}
 	q.follow(q.target)
 	return nil
 }
