@@ -20,7 +20,7 @@ func startPrometheus(t *testing.T, exporters ...string) (address string) {
 	config := fmt.Sprintf("scrape_configs: [{job_name: ringtoll, scrape_interval: 300ms, static_configs: [{targets: %s}]}]", must(json.Marshal(exporters)))
 	check(os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o644))
 	server := exec.Command(testenv.Program(t, "prometheus", "prometheus"),
-		"--config.file=config.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
+		"--config.file=config.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0", "--scrape.discovery-reload-interval=100ms")
 	log := must(os.Create(filepath.Join(dir, "log")))
 	defer log.Close()
 	server.Dir, server.Stderr = dir, log

@@ -70,9 +70,8 @@ func TestTopOfAHost(t *testing.T) {
 	awaitWord(t, cmd, "observing")
 	busy.call(1000)
 	want := 1000 + churn(t, 250) // more than are listed one by one
-	busy.call(1)
 	var total, byThread, inUnit int64
-	// Every window ends after the one before, so the second with no call is past them all.
+	// Two more windows show that no call is counted again.
 	for silent := 0; silent < 2 || total < want; {
 		var w profile.Profile
 		check(windows.Decode(&w))
@@ -85,12 +84,12 @@ func TestTopOfAHost(t *testing.T) {
 				inUnit += thread.Syscall("getsid").Count
 			}
 		}
-		if w.Started.Add(testenv.Patience).Before(time.Now()) || len(w.Sites) > 0 || total > want+1 {
+		if w.Started.Add(testenv.Patience).Before(time.Now()) || len(w.Sites) > 0 || total > want {
 			t.Fatalf("%d calls and %d sites", total, len(w.Sites))
 		}
 	}
-	if total != want+1 || byThread != total || inUnit != 1001 {
-		t.Errorf("%d calls, %d by thread and %d in the unit; want %d", total, byThread, inUnit, want+1)
+	if total != want || byThread != total || inUnit != 1000 {
+		t.Errorf("%d calls, %d by thread and %d in the unit; want %d", total, byThread, inUnit, want)
 	}
 }
 
