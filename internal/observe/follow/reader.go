@@ -16,6 +16,8 @@ const (
 	earlyPause, early = time.Millisecond, 250 * time.Millisecond
 	// A short script's names are gone within a millisecond of its last call.
 	scriptPause, shortScript = 200 * time.Microsecond, time.Second
+	// A host with nobody watched sends only births and ends, and waking up costs more than reading those.
+	unwatchedPause = 50 * time.Millisecond
 	// A task that is moved into the cgroup while it sleeps makes no call that would show it.
 	cgroupScanInterval = time.Second
 )
@@ -55,6 +57,8 @@ func (f *Follower) read() {
 			rest.Reset(0)
 		case time.Since(began) < early, time.Since(f.lastExec) < pause && !f.config.Target.Host:
 			rest.Reset(earlyPause)
+		case f.config.Target.Host && len(f.watched) == 0:
+			rest.Reset(unwatchedPause)
 		default:
 			rest.Reset(pause)
 		}
