@@ -99,7 +99,15 @@ func runc(t *testing.T, bundle string, spec *specs.Spec) *exec.Cmd {
 	program, id, state := testenv.Program(t, "runc", "runc"), hex.EncodeToString(random), t.TempDir()
 	spec.Linux.CgroupsPath = "ringtoll-test-" + id
 	check(os.WriteFile(filepath.Join(bundle, "config.json"), must(json.Marshal(spec)), 0o600))
-	t.Cleanup(func() { _ = exec.Command(program, "--root", state, "delete", "--force", id).Run() })
+	t.Cleanup(func() {
+		// Letting go of its hooks can take ringtoll longer than runc waits to remove a cgroup.
+		_ = exec.Command(program, "--root", state, "kill", id, "KILL").Run()
+		testenv.Eventually(t, "the container is empty", func() bool {
+			pids, _ := exec.Command(program, "--root", state, "ps", "--format", "json", id).Output()
+			return !bytes.ContainsAny(pids, "123456789")
+		})
+		_ = exec.Command(program, "--root", state, "delete", "--force", id).Run()
+	})
 	cmd := exec.Command(program, "--root", state, "run", id)
 	cmd.Dir = bundle
 	return cmd

@@ -37,7 +37,7 @@ func savedFiles(t *testing.T) (dir string, ringtoll func(args string) testenv.Re
 	good := encoded(sample())
 	for name, data := range map[string][]byte{
 		"good": good, "traced": encoded(traced()), "cut": good[:len(good)/2], "empty": nil, "foreign": []byte(`{"a": 1}`),
-		"newer": []byte(`{"format":"ringtoll-profile","version":2}`), "huge": nil, "cheap": prices(100), "dear": prices(300),
+		"newer": []byte(`{"format":"ringtoll-profile","version":99}`), "huge": nil, "cheap": prices(100), "dear": prices(300),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), data, 0o644); err != nil {
 			t.Fatal(err)
