@@ -98,7 +98,9 @@ func predict(dir, rule string) (savingNS float64, err error) {
 		return 0, err
 	}
 	for _, finding := range advise.Findings(p) {
-		if finding.Rule == rule {
+		if finding.Rule == rule && finding.WaitNS > finding.SavingNS {
+			return 0, nil // benchmarks/advice measures waiting
+		} else if finding.Rule == rule {
 			return float64(finding.SavingNS), nil
 		}
 	}

@@ -24,8 +24,9 @@ func newDiff() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [flags] BEFORE AFTER",
 		Short: "Compare two saved profiles, or two price lists",
-		Long: "Show what changed by kind, call and function, and which findings went or came. Commands that\n" +
-			"ran to their end are compared whole, and other recordings by the second.",
+		Long: "Show what changed by kind, call and function, and which findings went or came. A server is\n" +
+			"compared for each reply, and a client for each exchange. Otherwise, commands that ran to their\n" +
+			"end are compared whole, and other recordings by the second.",
 		Example: "  ringtoll diff before.profile after.profile\n" +
 			"  ringtoll diff --per 100000 before.profile after.profile\n" +
 			"  ringtoll diff old-kernel.json new-kernel.json",
@@ -54,7 +55,8 @@ func newDiff() *cobra.Command {
 		},
 	}
 	formatFlag(cmd, &f.format)
-	choiceFlag(cmd, &f.basis, "basis", "compare whole runs or rates", string(diff.Auto), string(diff.Run), string(diff.Second))
+	choiceFlag(cmd, &f.basis, "basis", "what figures are given for", string(diff.Auto), string(diff.Run), string(diff.Second),
+		string(diff.Reply), string(diff.Exchange))
 	cmd.Flags().Var(&f.per, "per", "give figures per request, for runs that served N each")
 	cmd.Flags().Var(&f.perAfter, "per-after", "how many requests AFTER served, if not as many as --per")
 	cmd.Flags().Var(&f.top, "top", "show up to N rows in each list (default: what fits one screen)")

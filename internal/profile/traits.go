@@ -2,8 +2,13 @@ package profile
 
 // The traits that collectors count for each site. Their values are stored in saved profiles.
 const (
-	// TraitSmall is a write of at most SmallBytes, or a read that asked for so few and got them all.
+	// TraitSmall is a write of at most SmallBytes, or a read that asked for so few and got them all,
+	// or a getrandom of at most SmallRandomBytes.
 	TraitSmall Trait = "small"
+	// TraitAckDelay is a read or poll that got something after waiting about as long as TCP delays an ACK.
+	TraitAckDelay Trait = "ack-delay"
+	// TraitWide is a poll or select that was handed at least WideDescriptors.
+	TraitWide Trait = "wide"
 	// TraitRepeated is a read or write that followed the same call on the same descriptor at once.
 	TraitRepeated Trait = "repeated"
 	// TraitForwarded is a write of the very buffer and length that the thread had just read.
@@ -38,9 +43,13 @@ const (
 
 // The limits that the traits refer to.
 const (
-	SmallBytes     = 512
-	ShortTimeoutNS = 10_000_000
-	ShortWaitNS    = 1_000_000
+	SmallBytes       = 512
+	ShortTimeoutNS   = 10_000_000
+	ShortWaitNS      = 1_000_000
+	WideDescriptors  = 64
+	SmallRandomBytes = 64
+	// Linux delays an ACK by 40 ms, rounded up to its tick.
+	LeastAckDelayNS, MostAckDelayNS = 36_000_000, 52_000_000
 )
 
 // Kinds of Object beside those of descriptors.

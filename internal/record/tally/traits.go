@@ -24,6 +24,9 @@ func (s *Sites) markTraits(at *site, t *callType, c *Call) {
 	if trait := emptyWait(t, c); trait != "" {
 		mark(trait, true)
 	}
+	if c.Ret > 0 && c.WaitNS >= profile.LeastAckDelayNS && c.WaitNS <= profile.MostAckDelayNS {
+		mark(profile.TraitAckDelay, abi.WaitOf(t.base) != abi.WaitsNever)
+	}
 	if (t.Reads || t.Writes) && c.Ret > 0 {
 		mark(profile.TraitSmall, c.Ret <= profile.SmallBytes && (t.Writes || filled(t, c)))
 		mark(profile.TraitRepeated, c.Repeated)
@@ -39,6 +42,12 @@ func (s *Sites) markTraits(at *site, t *callType, c *Call) {
 			(failedWith(c, unix.EAGAIN) || c.Ret == 0 && c.Timed && c.WaitNS <= profile.ShortWaitNS))
 	case "clock_gettime", "clock_gettime64", "clock_getres":
 		mark(profile.TraitVDSOClock, inVDSO(int32(c.Args[0])))
+	case "poll", "ppoll":
+		mark(profile.TraitWide, uint32(c.Args[1]) >= profile.WideDescriptors)
+	case "select", "_newselect", "pselect6":
+		mark(profile.TraitWide, uint32(c.Args[0]) >= profile.WideDescriptors)
+	case "getrandom":
+		mark(profile.TraitSmall, c.Ret > 0 && c.Ret <= profile.SmallRandomBytes)
 	case "gettimeofday", "time":
 		mark(profile.TraitVDSOClock, true)
 	case "open", "openat":

@@ -32,7 +32,7 @@ var waitSigns = []struct {
 	{regexp.MustCompile(`SyncProcessRunner|Popen\.(_?communicate|_?wait)|Process(Impl)?\.waitFor`), waitSense{reason: profile.ReasonChild}},
 	// The queues of pools, and waits for threads whose own time is accounted for.
 	{regexp.MustCompile(`runtime\.(findRunnable|schedule|stopm|sysmon|mcall|templateThread|notetsleepg)|ThreadPoolExecutor\.getTask|ForkJoinPool\.awaitWork|` +
-		`Queue\.(take|poll|get)\b|SimpleQueue_get|< _worker \(python\)|Thread\.join|pthread_(clock)?join|ThreadHandle_join|_wait_for_tstate_lock|< _shutdown\b|uv_cond_wait`), waitSense{idle: true}},
+		`Queue\.(take|poll|get)\b|SimpleQueue_get|< _worker \(python\)|Thread\.join|pthread_(clock|timed)?join|ThreadHandle_join|_wait_for_tstate_lock|< _shutdown\b|uv_cond_wait`), waitSense{idle: true}},
 	{regexp.MustCompile(`ConditionObject\.await|Object\.wait|Condition\.wait|< wait \(python\)|CountDownLatch|Semaphore\.acquire`), waitSense{}},
 	{regexp.MustCompile(`ObjectMonitor::([eE]nter|Reenter|reenter)|ReentrantLock|ReentrantReadWriteLock|StampedLock|lll_lock_wait|pthread_mutex_(timed|clock)?lock|` +
 		`pthread_rwlock_|Mutex::lock_contended|PyThread_acquire_lock|_PyMutex_LockTimed|_PyParkingLot_Park|parking_lot::raw_mutex`), waitSense{reason: profile.ReasonLock}},

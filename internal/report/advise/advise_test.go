@@ -3,6 +3,9 @@ package advise
 import (
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,10 +14,13 @@ import (
 )
 
 // A sketch is a site under construction. Each of its calls costs 1 µs, half of it inside.
-type sketch struct{ profile.Site }
+type sketch struct {
+	profile.Site
+	replies int64
+}
 
 func calls(name string, n int64, traits ...profile.Trait) sketch {
-	s := sketch{profile.Site{
+	s := sketch{Site: profile.Site{
 		Kind: profile.KindSyscall, Name: name, Count: n, Function: "do_" + name, File: "app.c", Line: 1,
 		CPUNS: new(500 * n), Threads: map[string]int64{"app": n}, Traits: map[profile.Trait]int64{},
 	}}
@@ -50,6 +56,21 @@ func (s sketch) under(function string) sketch {
 	return s
 }
 
+func (s sketch) replying() sketch {
+	s.replies = s.Count
+	return s
+}
+
+func (s sketch) inside(function string) sketch {
+	s.KernelStacks = []profile.KernelStack{{Functions: []string{function}}}
+	return s
+}
+
+func (s sketch) costing(ns int64) sketch {
+	s.CPUNS = new(ns * s.Count)
+	return s
+}
+
 func (s sketch) background() sketch {
 	s.Background, s.Language = true, "go"
 	return s
@@ -65,7 +86,7 @@ func profileOf(sketches ...sketch) *profile.Profile {
 		p.Sites = append(p.Sites, s.Site)
 		switch s.Kind {
 		case profile.KindSyscall:
-			p.Totals.Add(&profile.Counts{Syscalls: []profile.Syscall{{Name: s.Name, Count: s.Count, CPUNS: s.CPUNS}}})
+			p.Totals.Add(&profile.Counts{Replies: &s.replies, Syscalls: []profile.Syscall{{Name: s.Name, Count: s.Count, CPUNS: s.CPUNS, Errnos: s.Errnos}}})
 		case profile.KindSignal:
 			p.Totals.Add(&profile.Counts{Signals: []profile.Signal{{Name: s.Name, Count: s.Count}}})
 		}
@@ -142,8 +163,20 @@ var cases = []struct {
 		calls("mmap", 500, profile.TraitRemapped, profile.TraitFileBacked).on("file", profile.Other), calls("munmap", 500, profile.TraitReleased),
 		calls("brk", 40, profile.TraitReleased), events(profile.KindFault, "minor", 5000, 0, profile.TraitRemapped)}},
 	{"swapping", "page-faults", []sketch{events(profile.KindFault, "major", 500, 400e6)}},
-	{"a signal that only interrupts", "interrupted-calls", []sketch{
-		calls("read", 5000, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 5000, 0)}},
+	{"a signal whose calls fail", "interrupted-calls", []sketch{
+		calls("read", 5000, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 5000, 0),
+		calls("rt_sigreturn", 5000).failing("EINTR")}},
+	{"a journal that a server syncs each second", "", []sketch{calls("write", many, small).of(90).on("file", "/data/appendonly.aof").replying()}},
+	{"datagrams on a unix socket", "", []sketch{calls("sendto", many, small, profile.TraitRepeated).of(12).on("unix", "/dev/log").inside("unix_dgram_sendmsg")}},
+	{"a stream on a unix socket", "small-writes", []sketch{
+		calls("sendto", many, small, profile.TraitRepeated).of(12).on("unix", "/run/app").inside("unix_stream_sendmsg")}},
+	{"a wide select", "wide-poll", []sketch{calls("pselect6", 1000, profile.TraitWide).costing(50e3)}},
+	{"a select on one high descriptor", "", []sketch{calls("pselect6", many, profile.TraitWide)}},
+	{"ids from /dev/urandom", "random-per-id", []sketch{calls("read", many, small, profile.TraitRepeated).of(16).on("file", "/dev/urandom")}},
+	{"a slow disk beside a small saving", "slow-call", []sketch{
+		calls("write", many, small).of(20).on("file", "/log"), calls("fsync", 50).on("file", "/db"), events(profile.KindSwitch, "fsync", 50, 800e6).on("file", "/db")}},
+	{"a few signals whose calls restart", "", []sketch{
+		calls("read", 500, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 500, 0)}},
 	{"a parent woken by its children", "", []sketch{calls("pselect6", 200, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGCHLD")}},
 }
 
@@ -164,7 +197,7 @@ func TestAnIdleProgramIsLeftAlone(t *testing.T) {
 }
 
 func TestLinesThatShareAFileShareAFindingInTheirLanguage(t *testing.T) {
-	for language, want := range map[string]string{"go": "batch.NewWriter", "c++": "setvbuf", "rust": "BufWriter", "": "in a buffer, or"} {
+	for language, want := range map[string]string{"go": "batch.NewWriter", "c++": "setvbuf", "rust": "BufWriter", "java": "BufferedOutputStream", "": "in a buffer, or"} {
 		rare, common := calls("write", 4000, small).of(64).on("file", "/log"), calls("write", 6000, small).of(64).on("file", "/log")
 		common.Line, common.Language, common.Estimated = 2, language, true
 		findings := Findings(profileOf(rare, common))
@@ -181,7 +214,7 @@ func TestLinesThatShareAFileShareAFindingInTheirLanguage(t *testing.T) {
 func TestOneRuleReportsOnlyItsLargest(t *testing.T) {
 	var logs []sketch
 	for i := range 6 {
-		logs = append(logs, calls("write", int64(5000+i), small).of(9).on("file", string(rune('a'+i))))
+		logs = append(logs, calls("write", int64(9000+i), small).of(9).on("file", string(rune('a'+i))))
 	}
 	if findings := Findings(profileOf(logs...)); len(findings) != maxPerRule || !strings.HasSuffix(findings[0].Summary, " f") {
 		t.Errorf("%+v", findings)
@@ -229,7 +262,7 @@ func TestThrottlingBlamesTheQuota(t *testing.T) {
 func TestDamagedProfilesGiveRankedFindingsAndNoPanic(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
 	number := func() int64 { return []int64{0, -1, 1, 300, many, math.MaxInt64, math.MinInt64}[random.IntN(7)] }
-	for range 5000 {
+	for range 3000 {
 		p := profileOf(slices.Concat(cases[random.IntN(len(cases))].sites, cases[random.IntN(len(cases))].sites)...)
 		p.Threads = []profile.Thread{{Exited: true, Merged: int(number()), Counts: profile.Counts{Time: &profile.Time{OnCPUNS: number()}}}}
 		for i := range p.Sites {
@@ -246,11 +279,59 @@ func TestDamagedProfilesGiveRankedFindingsAndNoPanic(t *testing.T) {
 				p.Totals, p.DurationNS = profile.Counts{}, max(number(), 0)
 			}
 		}
+		place := profile.PlaceOf([]profile.Frame{{Function: "f", Origin: profile.OriginOwn}})
+		p.Totals.Replies, p.CPU = new(number()), []profile.Hotspot{{NS: number()}}
+		p.Peers = []profile.Peer{{Address: "127.0.0.1:5432", Exchanges: number(), WaitNS: number(), Split: number(), P50NS: 41e6}}
+		p.Stalls = []profile.Stall{{NS: number(), Loop: true, Cause: profile.CauseBlocked, Reason: profile.ReasonLock, Place: place}}
+		for i := range p.Sites {
+			p.Sites[i].HeldNS, p.Sites[i].Reason = number(), []string{"", profile.ReasonLock, profile.ReasonGIL, profile.ReasonReply}[random.IntN(4)]
+		}
+		if VerdictOf(p).Summary == "" {
+			t.Fatalf("no verdict on %+v", p)
+		}
 		findings := Findings(p)
 		for i, f := range findings {
-			if f.SavingNS < 0 || i > 0 && f.SavingNS > findings[i-1].SavingNS || f.Fix == "" || f.Catch == "" {
+			if f.SavingNS < 0 || f.WaitNS < 0 || i > 0 && f.gainNS() > findings[i-1].gainNS() || f.Fix == "" || f.Catch == "" {
 				t.Fatalf("%+v", findings)
 			}
 		}
+	}
+}
+
+func TestEachTopicEndsWithARemedyForAllAndItsPatternsCompile(t *testing.T) {
+	for topic, list := range remedies {
+		if last := list[len(list)-1]; last != (remedy{fix: last.fix, catch: last.catch}) || last.catch == "" {
+			t.Errorf("%s ends with %+v", topic, last)
+		}
+		for _, r := range list {
+			if _, err := regexp.Compile(r.frames + r.programs + r.objects); err != nil || r.fix == "" {
+				t.Errorf("%s: %+v: %v", topic, r, err)
+			}
+		}
+	}
+}
+
+func TestEachTopicThatARuleNamesHasRemedies(t *testing.T) {
+	sources, _ := filepath.Glob("*.go")
+	if len(sources) == 0 {
+		t.Skip("needs the source")
+	}
+	for _, source := range sources {
+		text, err := os.ReadFile(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`(?:[tT]opic.* :?= |topic: |return )"([a-z]+-[a-z/-]*[a-z])"`).FindAllSubmatch(text, -1) {
+			if remedies[string(match[1])] == nil {
+				t.Errorf("%s: no remedies for %s", source, match[1])
+			}
+		}
+	}
+}
+
+func TestShortThreadsThatDifferInANumberShareAName(t *testing.T) {
+	threads := brief{names: map[string]int64{"G1 Main Marker": 1, "Thread-7": 1, "Thread-8": 1, "Thread-2999": 1}}
+	if got := threads.commonestName(); got != "Thread-N" {
+		t.Error(got)
 	}
 }

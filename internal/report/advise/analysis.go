@@ -1,19 +1,26 @@
 package advise
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
 )
 
-// A saving is worth a finding when it reaches all three of these.
+// A saving is worth a finding when it reaches all of these.
 const (
 	minEvents    = 1000
-	minCPUShare  = 0.03  // of the target's CPU time
+	minSavingNS  = 5e6
+	minCPUShare  = 0.05  // of the target's CPU time
 	minCoreShare = 0.002 // of one core, over the recording
+)
+
+// Waiting is worth a finding when it reaches both of these.
+const (
+	minWaitNS    = 50e6
+	minWaitShare = 0.1 // of the recording
 )
 
 // maxSavingNS keeps the figures of a damaged profile within an int64.
@@ -28,6 +35,8 @@ type analysis struct {
 	findings []Finding
 	// open holds those of all the sites that no finding has explained yet.
 	all, open sites
+	// openPeers holds the peers that no finding has explained yet.
+	openPeers []*profile.Peer
 	// cpuNS is the target's CPU time without the observer's. Where the backend cannot see it, it is
 	// the price of the crossings alone.
 	cpuNS float64
@@ -38,9 +47,16 @@ type analysis struct {
 func newAnalysis(p *profile.Profile) *analysis {
 	a := &analysis{Profile: p, findings: []Finding{}, all: sitesOf(p)}
 	a.open = a.all
+	for i := range p.Peers {
+		if p.Peers[i].Exchanges > 0 {
+			a.openPeers = append(a.openPeers, &p.Peers[i])
+		}
+	}
+	// These keep an overestimate of what is left out from leaving nothing.
+	const leastCPUShare, leastElapsedShare = 0.1, 0.05
 	a.cpuNS = toll.Of(&p.Totals, p.Prices).NS()
 	if t := p.Totals.Time; t != nil {
-		a.cpuNS = float64(max(t.OnCPUNS-t.ObserverNS, t.OnCPUNS/10))
+		a.cpuNS = max(float64(t.OnCPUNS-t.ObserverNS), leastCPUShare*float64(t.OnCPUNS))
 	}
 	var lostNS int64
 	for i := range p.Threads {
@@ -48,14 +64,25 @@ func newAnalysis(p *profile.Profile) *analysis {
 			lostNS = max(lostNS, t.RunnableNS)
 		}
 	}
-	a.elapsedNS = float64(max(p.DurationNS-lostNS, p.DurationNS/20, 1))
+	a.elapsedNS = max(float64(p.DurationNS-lostNS), leastElapsedShare*float64(p.DurationNS), 1)
 	return a
 }
 
 // worth reports whether a saving is large enough to speak of.
 func (a *analysis) worth(savingNS float64) bool {
-	idle := a.Timed() && savingNS < minCoreShare*a.elapsedNS
-	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && !idle
+	trivial := a.Timed() && savingNS < max(minSavingNS, minCoreShare*a.elapsedNS)
+	return savingNS > 0 && savingNS >= minCPUShare*a.cpuNS && !trivial
+}
+
+// worthWaiting reports whether so much waiting is long enough to speak of.
+func (a *analysis) worthWaiting(waitNS float64) bool {
+	return waitNS >= max(minWaitNS, minWaitShare*a.elapsedNS)
+}
+
+func (a *analysis) replies() float64 { return float64(profile.Value(a.Totals.Replies)) }
+
+func (a *analysis) explainPeer(peer *profile.Peer) {
+	a.openPeers = slices.DeleteFunc(slices.Clone(a.openPeers), func(p *profile.Peer) bool { return p == peer })
 }
 
 func (a *analysis) reported(rule string) bool {
@@ -84,21 +111,17 @@ func (a *analysis) amount(n float64, noun string, from sites) string {
 	return from.tilde() + text + " (" + units.Short(n*1e9/float64(max(a.DurationNS, 1))) + "/s)"
 }
 
-// A report is a finding before it is put at a line and into a language.
+// A report is a finding before it is put at a line and given its remedy.
 type report struct {
-	rule, summary string
-	fix           fix
-	catch         string
-	savingNS      float64
+	// topic is the rule's name, and after a slash which of its cases this is. It is a key of remedies.
+	topic, summary string
+	// subject is what a remedy calls SUBJECT, such as a peer.
+	subject          string
+	savingNS, waitNS float64
 	// blamed holds the sites of which the busiest line is named. They and also are explained.
 	blamed, also sites
-}
-
-// A fix is one piece of advice, for each language that has its own.
-type fix struct{ general, golang, c, rust string }
-
-func (f fix) in(language string) string {
-	return cmp.Or(map[string]string{"go": f.golang, "c": f.c, "c++": f.c, "rust": f.rust}[language], f.general)
+	// at is the line to name, if that is not one of blamed.
+	at profile.Place
 }
 
 // report adds a finding. A rule offers its busiest candidates first, and those past maxPerRule are
@@ -110,17 +133,23 @@ func (a *analysis) report(r report) {
 	}
 	a.open = a.open.where(func(s *profile.Site) bool { return !explained[s] })
 
-	if n := len(a.findings); n >= maxPerRule && a.findings[n-maxPerRule].Rule == r.rule {
+	rule, _, _ := strings.Cut(r.topic, "/")
+	if n := len(a.findings); n >= maxPerRule && a.findings[n-maxPerRule].Rule == rule {
 		return
 	}
-	finding := Finding{Rule: r.rule, Summary: r.summary, Fix: r.fix.general, Catch: r.catch, SavingNS: int64(min(r.savingNS, maxSavingNS))}
-	if len(r.blamed) > 0 {
-		finding.Fix = r.fix.in(r.blamed[0].Language)
+	if r.at.Function == "" {
+		r.at = r.blamed.busiestLine()
 	}
-	if lines := r.blamed.blamable().byLine(); len(lines) > 0 {
-		at := lines[0][0]
-		finding.Function, finding.File, finding.Line = at.Function, at.File, at.Line
-		finding.Fix = r.fix.in(at.Language)
+	remedy := remedyFor(r.topic, a.evidence(&r))
+	bounded := func(ns, most float64) int64 {
+		if ns > 0 { // which a damaged profile's NaN is not
+			return int64(min(ns, most))
+		}
+		return 0
 	}
-	a.findings = append(a.findings, finding)
+	a.findings = append(a.findings, Finding{
+		Rule: rule, Summary: r.summary, Fix: strings.ReplaceAll(remedy.fix, "SUBJECT", r.subject), Catch: remedy.catch,
+		SavingNS: bounded(r.savingNS, maxSavingNS), WaitNS: bounded(r.waitNS, min(float64(a.DurationNS), maxSavingNS)),
+		Function: r.at.Function, File: r.at.File, Line: r.at.Line, Through: r.at.Through,
+	})
 }

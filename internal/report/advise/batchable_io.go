@@ -2,7 +2,9 @@ package advise
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
@@ -12,6 +14,10 @@ const (
 	batchSize = 32
 	// bypassRate is the calls a second from which leaving the kernel's path altogether can pay.
 	bypassRate = 500_000
+	// maxSegmentBytes is the largest datagram that fits an Ethernet frame, as a segment must.
+	maxSegmentBytes = 1472
+	// segmentedShare is what remains of a datagram's cost when a batch crosses the stack as one.
+	segmentedShare = 0.25
 )
 
 // batchableIO finds runs of calls that do not depend on each other: datagrams, and file I/O that
@@ -21,42 +27,39 @@ func batchableIO(a *analysis) {
 	// A thread that waits between its calls has one operation at a time, and nothing to batch.
 	inRuns := func(s *profile.Site) bool {
 		return s.Count >= minPerObject && (mostly(s, profile.TraitRepeated) || a.Totals.Switches != nil) &&
-			4*blocks.onThreadsOf(sites{s}) < float64(s.Count) && 2*failures(s) < s.Count
+			!manyOf(s, int64(blocks.onThreadsOf(sites{s}))) && 2*failures(s) < s.Count
 	}
-	datagrams := append(a.open.calls(readCalls...), a.open.calls(writeCalls...)...).on(descriptor.UDP).where(inRuns)
-	for _, calls := range datagrams.byLine() {
-		reportBatchable(a, calls, "datagram", fix{
-			general: "Move up to 1,024 datagrams a call with sendmmsg and recvmmsg, or queue them on an io_uring.",
-			golang: "Move many datagrams a call with WriteBatch and ReadBatch of golang.org/x/net/ipv4, or queue them on a " +
-				"uring.Ring (github.com/ringtoll/ringtoll/uring).",
-		}, "AF_XDP or DPDK", "A datagram waits for its batch to fill, and a batch can be sent in part.")
+	for _, calls := range a.open.calls(slices.Concat(readCalls, writeCalls)...).on(descriptor.UDP).where(inRuns).byLine() {
+		if calls.meanBytes() <= maxSegmentBytes || slices.Contains(readCalls, calls[0].Name) {
+			reportBatchable(a, calls, "datagram")
+		}
 	}
-	positioned := a.open.calls("pread64", "pwrite64", "preadv", "pwritev", "preadv2", "pwritev2").where(inRuns)
+	// A server reads each block for another client, and has to send it before the next.
+	positioned := a.open.calls("pread64", "pwrite64", "preadv", "pwritev", "preadv2", "pwritev2").where(func(s *profile.Site) bool {
+		return inRuns(s) && (mostly(s, profile.TraitRepeated) || a.all.calls(writeCalls...).on(descriptor.TCP, descriptor.Unix).onThreadsOf(sites{s}) == 0)
+	})
 	for _, calls := range positioned.byLine() {
-		reportBatchable(a, calls, "block", fix{
-			general: "Queue them on an io_uring and submit many at once, or none with SQPOLL. Adjacent blocks fit one preadv or pwritev.",
-			golang: "Queue them on a uring.Ring (github.com/ringtoll/ringtoll/uring) and submit many at once, or none with " +
-				"uring.SQPoll. For reads, mapped.Open needs no call at all.",
-		}, "SPDK", "No call may need the result of the one before.")
+		reportBatchable(a, calls, "block")
 	}
 }
 
-func reportBatchable(a *analysis, calls sites, unit string, f fix, bypass, catch string) {
-	// Only the way in and out is saved: each operation's work remains.
+func reportBatchable(a *analysis, calls sites, unit string) {
 	n := calls.count()
-	saving := n * a.Prices.SyscallNS * (1 - 1.0/batchSize)
-	if n < minEvents || !a.worth(saving) {
-		return
+	// A batch saves only the way in and out: each operation's work remains.
+	r := report{
+		topic: "batchable-io/" + unit, savingNS: n * a.Prices.SyscallNS * (1 - 1.0/batchSize), blamed: calls,
+		summary: fmt.Sprintf("%s on %s, each for one %s of %s", a.amount(n, calls[0].Name+" call", calls), a.target(calls), unit, calls.meanSize()),
+	}
+	if unit == "datagram" && slices.Contains(writeCalls, calls[0].Name) && mostly(calls[0], profile.TraitRepeated) && soleObject(calls[0]) != "" {
+		costNS := a.cost(calls) + a.networkSoftIRQs()
+		r.subject = units.Duration(a.Prices.SyscallNS)
+		r.summary += fmt.Sprintf(", at ~%s each", units.Duration(costNS/n))
+		r.topic, r.savingNS = "batchable-io/segments", costNS*(1-segmentedShare)
 	}
 	if a.perSecond(n) >= bypassRate {
-		further := " If the device is real and that is not enough, " + bypass + " takes it from the kernel."
-		f.general += further
-		f.golang += further
+		r.summary += "; at this rate, " + map[string]string{"datagram": "AF_XDP (package xdp) or DPDK", "block": "SPDK"}[unit] + " can pay on a real device"
 	}
-	a.report(report{
-		rule: "batchable-io", savingNS: saving, blamed: calls, fix: f,
-		summary: fmt.Sprintf("%s on %s, each for one %s of %s", a.amount(n, calls[0].Name+" call", calls), calls.target(), unit, calls.meanSize()),
-		catch: catch + " Docker's and containerd's default profiles block io_uring, its operations bypass seccomp rules, " +
-			"and SQPOLL takes a core.",
-	})
+	if n >= minEvents && a.worth(r.savingNS) {
+		a.report(r)
+	}
 }

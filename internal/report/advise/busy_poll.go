@@ -28,22 +28,9 @@ func busyPoll(a *analysis) {
 		if polls[0].Name == "sched_yield" {
 			summary = a.amount(n, "sched_yield call", polls) + " spun instead of waiting"
 		}
-		a.report(report{
-			rule: "busy-poll", savingNS: saving, blamed: polls, summary: summary, fix: blockInstead,
-			catch: "Waking takes microseconds longer than spinning. A thread that cannot afford that should spin on memory, " +
-				"on a core of its own, with no call in the loop.",
-		})
+		// The loop around the call spins too.
+		a.report(report{topic: "busy-poll", savingNS: min(saving+a.userCodeAt(polls), max(saving, a.cpuNS)), blamed: polls, summary: summary})
 	}
-}
-
-var blockInstead = fix{
-	general: "Block until the next event or real deadline: a poll with that timeout, a blocking read or a condition variable.",
-	golang: "Block until the next event or real deadline: a channel, a sync.Cond or a plain Read, with one timer for the " +
-		"deadline.",
-	c: "Block until the next event or real deadline: poll or epoll_wait with that timeout (-1 for none), or " +
-		"pthread_cond_wait. An eventfd lets another thread end the wait.",
-	rust: "Block until the next event or real deadline: recv or recv_timeout on a channel, a Condvar, or a poll with " +
-		"that timeout.",
 }
 
 // usefulCalls counts the calls that moved data, on the threads that the sites ran on.

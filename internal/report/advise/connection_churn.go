@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
@@ -14,6 +15,10 @@ const (
 	maxWritesPerConnection = 10
 	// packetsPerConnection is what TCP needs to open and close one.
 	packetsPerConnection = 6
+	// At most so many of these calls go with each connection.
+	registrationsPerConnection, optionsPerConnection = 2, 5
+	// minChurnShare is of the CPU time.
+	minChurnShare = 0.1
 )
 
 // connectionChurn finds connections that are made for a request or two and then closed.
@@ -23,7 +28,7 @@ func connectionChurn(a *analysis) {
 	connects := a.open.calls("connect").where(func(s *profile.Site) bool {
 		return 2*made(s) >= s.Count && 2*onRecurring(s) >= s.Count && !dialsInVain(a, s)
 	})
-	accepts := a.open.calls("accept", "accept4").where(func(s *profile.Site) bool { return made(s) > 0 })
+	accepts := a.open.calls(acceptCalls...).where(func(s *profile.Site) bool { return made(s) > 0 })
 	outgoing, incoming := connects.sum(made), accepts.sum(made)
 	n := outgoing + incoming
 	writes := a.all.calls(writeCalls...).on(descriptor.TCP, descriptor.Unix).count()
@@ -34,27 +39,39 @@ func connectionChurn(a *analysis) {
 	}
 	saving := a.cost(connects) + a.cost(accepts) + a.costOfEach(outgoing, "socket") +
 		a.costOfEach(n, "close", "shutdown", "getsockname", "getpeername", "getsockopt") +
-		a.costOfEach(2*n, "epoll_ctl", "fcntl") + a.costOfEach(5*n, "setsockopt")
+		a.costOfEach(registrationsPerConnection*n, "epoll_ctl", "fcntl", "ioctl") + a.costOfEach(optionsPerConnection*n, "setsockopt")
 	// Receiving runs in a softirq, outside any call's time. Only what landed on the target's threads is known.
 	packets := packetsPerConnection * max(outgoing, incoming)
-	saving += float64(a.interrupt(profile.SoftIRQPrefix+"NET_RX").NS) * packets / (packets + writes)
-	if !a.worth(saving) {
+	saving += a.networkSoftIRQs() * packets / (packets + writes)
+	saving += a.settingUp()
+	if !a.worth(saving) || incoming > 2*outgoing && saving < minChurnShare*a.cpuNS {
 		return
 	}
 	r := report{
-		rule: "connection-churn", savingNS: saving, blamed: connects, also: slices.Concat(connects, accepts),
-		summary: fmt.Sprintf("%s made to %s", a.amount(outgoing, "connection", connects), connects.target()),
-		fix: fix{
-			general: "Keep connections open and use them again, from a pool.",
-			golang: "Keep connections open and use them again. With net/http, share one Client, read each Body to its end and " +
-				"close it, and raise Transport.MaxIdleConnsPerHost from 2.",
-		},
-		catch: "An idle connection holds a descriptor and can die unnoticed: bound the pool, and retry once on a stale one.",
+		topic: "connection-churn", savingNS: saving, blamed: connects, also: slices.Concat(connects, accepts),
+		summary: fmt.Sprintf("%s made to %s", a.amount(outgoing, "connection", connects), a.target(connects)),
 	}
 	if incoming > 2*outgoing {
 		r.blamed, r.summary = accepts, a.amount(incoming, "connection", accepts)+" accepted"
-		r.fix = fix{general: "Allow keep-alive, and have the clients, or the proxy in front, use their connections again."}
+		r.topic = "connection-churn/accepted"
+	} else {
+		r.at = a.askedAt(connects.busiestLine())
 	}
 	r.summary += fmt.Sprintf(", and closed after %.1f writes on average", writes/n)
 	a.report(r)
+}
+
+// setsUpConnection matches the functions in which runtimes and clients make and end connections.
+var setsUpConnection = regexp.MustCompile(`(?i)dial|connect($|[^i])|_new_conn|create_connection|handshake|getaddrinfo|connection_from_|Session\.(__init__|close)`)
+
+// settingUp is the sampled user code that serves only to make and end connections.
+func (a *analysis) settingUp() (ns float64) {
+	for i := range a.CPU {
+		if slices.ContainsFunc(a.CPU[i].Stack, func(f profile.Frame) bool {
+			return f.Origin != profile.OriginOwn && setsUpConnection.MatchString(f.Function)
+		}) {
+			ns += float64(a.CPU[i].NS)
+		}
+	}
+	return ns
 }

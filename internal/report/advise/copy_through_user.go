@@ -13,6 +13,10 @@ const (
 	minForwardedBytes = 2048
 	// minForwardedShare of a line's writes leaves out a program that frames the data, as tar does.
 	minForwardedShare = 0.9
+	// minDiskShare is the waiting, as a share of their CPU time, from which reads went to a disk.
+	minDiskShare = 0.1
+	// sentByCopyShare is the part of a write to a socket that copies, which sendfile does not.
+	sentByCopyShare = 0.5
 )
 
 // copyThroughUser finds data that is read only to be written again.
@@ -32,26 +36,20 @@ func copyThroughUser(a *analysis) {
 		// The read goes away, and the write's way in and out. A read that goes to the disk does more
 		// than copy, and that remains: then the write is the better measure of a copy.
 		copyNS := a.cost(sources) * min(bytes/max(sources.bytes(), 1), 1)
-		if sources.on(descriptor.File).waitNS() > copyNS/10 {
+		if sources.on(descriptor.File).waitNS() > minDiskShare*copyNS {
 			copyNS = min(copyNS, a.costOfSome(writes, n))
 		}
 		saving := copyNS + n*a.Prices.SyscallNS
+		if kindOf(writes[0]) == descriptor.TCP && 2*sources.on(descriptor.File).bytes() > sources.bytes() {
+			saving += sentByCopyShare * a.costOfSome(writes, n)
+		}
 		if n < minPerObject || !a.worth(saving) {
 			continue
 		}
 		a.report(report{
-			rule: "copy-through-user", savingNS: saving, blamed: writes,
+			topic: "copy-through-user", savingNS: saving, blamed: writes, also: sources,
 			summary: fmt.Sprintf("%s passed on the very buffer that had just been read: %s%s to %s",
-				a.amount(n, "write", writes), writes.tilde(), units.Bytes(bytes), writes.target()),
-			fix: fix{
-				general: "If the data is unchanged, leave it in the kernel: copy_file_range between files, sendfile from a file, " +
-					"splice through a pipe between sockets.",
-				golang: "If the data is unchanged, call io.Copy on the bare *os.File or *net.TCPConn: it uses copy_file_range, " +
-					"sendfile or splice, unless a wrapper hides the type.",
-				rust: "If the data is unchanged, call std::io::copy on the bare File or TcpStream: it uses copy_file_range, " +
-					"sendfile or splice.",
-			},
-			catch: "Contents are never read, so check that nothing changes or inspects them on the way, as TLS or a checksum would.",
+				a.amount(n, "write", writes), writes.tilde(), units.Bytes(bytes), a.target(writes)),
 		})
 	}
 }

@@ -52,3 +52,34 @@ func (a *analysis) savedByBuffer(calls sites, n float64) float64 {
 	size := min(calls.bytes()/calls.count(), profile.SmallBytes)
 	return a.costOfSome(calls, n) * (1 - size/pageBytes)
 }
+
+// userCodeAt is the sampled user code at the sites' lines. Beside the crossings, that is mostly the
+// layers of a runtime or a library on the way to them.
+func (a *analysis) userCodeAt(of sites) (ns float64) {
+	type line struct {
+		function, file string
+		number         int
+	}
+	lines := map[line]bool{}
+	for _, s := range of {
+		lines[line{s.Function, s.File, s.Line}] = true
+	}
+	for i := range a.CPU {
+		if spot := &a.CPU[i]; lines[line{spot.Function, spot.File, spot.Line}] {
+			ns += float64(spot.NS)
+		}
+	}
+	return ns
+}
+
+// withLayers adds to the cost of calls that go away the user code that leads to them. Some of that
+// remains, so this takes half, up to the calls' own cost.
+func (a *analysis) withLayers(costNS float64, of sites) float64 {
+	return costNS + min(costNS, a.userCodeAt(of)/2)
+}
+
+// networkSoftIRQs is the time that receiving took on the target's threads, outside any call's time.
+// On loopback, that includes delivering what they sent.
+func (a *analysis) networkSoftIRQs() float64 {
+	return float64(a.interrupt(profile.SoftIRQPrefix + "NET_RX").NS)
+}

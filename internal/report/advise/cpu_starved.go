@@ -15,41 +15,49 @@ const (
 	minThrottledShare = 0.1 // of the recording
 	// minTurnNS is the mean wait for a CPU below which threads are only handing work to each other.
 	minTurnNS = 200e3
+	// Threads are in each other's way if they want more than oneThread of CPUs and get nearly a whole one.
+	oneThread, nearlyWhole = 1.2, 0.8
+	// minFilledShare of the machine's CPUs allows for a job's serial start and end.
+	minFilledShare = 0.6
 )
 
 // cpuStarved finds threads that were ready to run and had no CPU.
 func cpuStarved(a *analysis) {
-	duration := float64(a.DurationNS)
+	duration := float64(max(a.DurationNS, 1))
+	t, switches := a.Totals.Time, a.Totals.Switches
 	if throttled := float64(profile.Value(a.ThrottledNS)); throttled >= minThrottledNS && throttled >= minThrottledShare*duration {
+		// The kernel sums the time that each CPU was held back.
 		a.report(report{
-			rule:    "cpu-starved",
-			summary: fmt.Sprintf("the cgroup's CPU quota held the threads back for %s in a run of %s", units.Duration(throttled), units.Duration(duration)),
-			fix:     fix{general: "Raise the quota (cpu.max, or the container's CPU limit), or run no more busy threads than it has cores."},
-			catch:   "A higher quota is taken from the neighbours. Fewer threads smooth the stalls, but do no more work.",
+			topic: "cpu-starved/quota", waitNS: min(throttled, duration-a.cpuNS/float64(max(a.Host.CPUs, 1))),
+			summary: fmt.Sprintf("%s held the threads back for %s in a run of %s", a.quota(), units.Duration(throttled), units.Duration(duration)),
 		})
 		return
 	}
-	t, switches := a.Totals.Time, a.Totals.Switches
 	if t == nil || switches == nil {
 		return
 	}
 	runnable, turns := float64(t.RunnableNS), float64(max(switches.Voluntary+switches.Involuntary, 1))
-	if runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
+	wanted, got := (runnable+float64(t.OnCPUNS))/duration, float64(t.OnCPUNS)/duration
+	// A job that keeps every CPU busy ends no sooner with fewer threads.
+	fillsMachine := a.Host.CPUs > 1 && got >= minFilledShare*float64(a.Host.CPUs) && !a.serves()
+	if fillsMachine || runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
 		return
 	}
-	wanted, got := (runnable+float64(t.OnCPUNS))/max(duration, 1), float64(t.OnCPUNS)/max(duration, 1)
-	r := report{
-		rule: "cpu-starved",
-		summary: fmt.Sprintf("the threads waited %s for a CPU and ran for %s: they wanted %.1f CPUs and got %.1f, with %s",
-			units.Duration(runnable), units.Duration(t.OnCPUNS), wanted, got,
-			units.Plural(switches.Involuntary, "preemption")),
-		fix: fix{general: "Other work is using the CPUs that these threads may run on. Move it or them (taskset, a cpuset), " +
-			"or raise their weight (nice, cpu.weight)."},
-		catch: "This costs latency, not CPU time: a batch job that keeps every CPU busy loses little by it.",
+	// The kernel's count of throttling is lost with a cgroup that ends before the recording does.
+	if a.QuotaCPUs > 0 && got >= nearlyWhole*a.QuotaCPUs {
+		a.report(report{
+			topic: "cpu-starved/quota", waitNS: duration - a.cpuNS/min(wanted, float64(max(a.Host.CPUs, 1))),
+			summary: fmt.Sprintf("the threads wanted %.1f CPUs, and used up %s", wanted, a.quota()),
+		})
+		return
 	}
-	// Threads that had a CPU to themselves, or want more than there are, are in each other's way.
-	if wanted > 1.2 && (got > 0.8 || wanted > float64(a.Host.CPUs)) {
-		r.fix.general = "Run no more busy threads than there are CPUs for them, widen their affinity, or move other work off those CPUs."
+	r := report{
+		topic: "cpu-starved/neighbours",
+		summary: fmt.Sprintf("the threads waited %s for a CPU and ran for %s: they wanted %.1f CPUs and got %.1f, with %s",
+			units.Duration(runnable), units.Duration(t.OnCPUNS), wanted, got, units.Plural(switches.Involuntary, "preemption")),
+	}
+	if wanted > oneThread && (got > nearlyWhole || wanted > float64(a.Host.CPUs)) {
+		r.topic = "cpu-starved/threads"
 	}
 	a.report(r)
 }

@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -25,11 +26,11 @@ var answers = map[string]bool{
 func failingCalls(a *analysis) {
 	for _, dials := range a.open.calls("connect").where(func(s *profile.Site) bool { return dialsInVain(a, s) }).byObject() {
 		n := dials.count()
-		saving := a.cost(dials) + a.costOfEach(n, "socket", "close", "getsockopt") + a.costOfEach(2*n, "epoll_ctl")
+		saving := a.cost(dials) + a.costOfEach(n, "socket", "close", "getsockopt") + a.costOfEach(registrationsPerConnection*n, "epoll_ctl")
 		if n >= minFailures && a.worth(saving) {
 			a.report(report{
-				rule: "failing-calls", savingNS: saving, blamed: dials, fix: checkPeer, catch: checkPeerCatch,
-				summary: fmt.Sprintf("%s to %s never connected, most likely with ECONNREFUSED", a.amount(n, "dial", dials), dials.target()),
+				topic: "failing-calls/peer", savingNS: saving, blamed: dials,
+				summary: fmt.Sprintf("%s to %s never connected, most likely with ECONNREFUSED", a.amount(n, "dial", dials), a.target(dials)),
 			})
 		}
 	}
@@ -38,7 +39,7 @@ func failingCalls(a *analysis) {
 		return n
 	}
 	candidates := a.open.calls().foreground().where(func(s *profile.Site) bool {
-		return 4*failed(s) >= s.Count && s.Name != "rt_sigreturn"
+		return manyOf(s, failed(s)) && s.Name != "rt_sigreturn"
 	})
 	for _, calls := range candidates.byLine() {
 		calls = calls.calls(calls[0].Name)
@@ -53,34 +54,29 @@ func failingCalls(a *analysis) {
 			continue
 		}
 		r := report{
-			rule: "failing-calls", savingNS: saving, blamed: calls,
+			topic: "failing-calls", savingNS: saving, blamed: calls,
 			summary: fmt.Sprintf("%s failed with %s, %s of those made here", a.amount(n, calls[0].Name+" call", calls), errno, units.Percent(n/calls.count())),
-			fix:     fix{general: "Find out why it fails, and stop repeating the call once it has."},
-			catch:   "If the cause can pass, you still have to try again now and then.",
 		}
 		if len(calls.objects()) > 0 {
-			r.summary += ", on " + calls.target()
+			r.summary += ", on " + a.target(calls)
 		}
-		switch kindOf(calls[0]) {
-		case profile.ObjectPath:
-			r.fix.general = "Correct the path, shorten the search path that leads to it, or remember the answer."
-			r.catch = "A remembered answer misses a file that appears later: let it expire, or use inotify."
-		case profile.ObjectPeer:
-			r.fix, r.catch = checkPeer, checkPeerCatch
+		switch kind := kindOf(calls[0]); {
+		case kind == profile.ObjectPath:
+			r.topic, r.savingNS = "failing-calls/path", a.withLayers(saving, calls)
+		case kind == profile.ObjectPeer:
+			r.topic = "failing-calls/peer"
+		case errno == "EBADF" && (calls[0].Name == "close" || strings.HasPrefix(calls[0].Name, "fcntl")):
+			r.topic = "failing-calls/every-descriptor"
 		}
 		a.report(r)
 	}
 }
 
-var checkPeer = fix{general: "Check that the peer is up and that its address is right, and back off between attempts."}
-
-const checkPeerCatch = "Backing off delays the first success after the peer returns: cap the delay, and add jitter."
-
 // dialsInVain reports whether a site is Go's non-blocking connect, and fails. The error arrives
 // later and in memory, which is never read; but Go calls getpeername after each success.
 func dialsInVain(a *analysis, s *profile.Site) bool {
 	return s.Language == "go" && within(s, "net.(*netFD).connect") && 2*s.Errnos["EINPROGRESS"] >= s.Count &&
-		10*a.Totals.Syscall("getpeername").Count < s.Count
+		!manyOf(s, a.Totals.Syscall("getpeername").Count)
 }
 
 func commonestFailure(calls sites) (errno string, n int64) {

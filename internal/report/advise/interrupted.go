@@ -36,8 +36,10 @@ func interrupted(a *analysis) {
 			continue
 		}
 		var count, ns int64
+		calls, _ := t.Total(profile.KindSyscall)
 		for _, row := range t.Interrupts {
-			if !explained[row.Name] {
+			ownPackets := row.Name == profile.SoftIRQPrefix+"NET_RX" && row.Count <= 2*calls
+			if !explained[row.Name] && !ownPackets {
 				count, ns = count+row.Count, ns+row.NS
 			}
 		}
@@ -45,7 +47,6 @@ func interrupted(a *analysis) {
 		onCPU := float64(t.Time.OnCPUNS)
 		inUserSpace := toll.Of(&t.Counts, a.Prices).SyscallNS <= maxSyscallShare*(onCPU-float64(ns))
 		// Brief interrupts mean little to a thread that enters the kernel as often by itself.
-		calls, _ := t.Total(profile.KindSyscall)
 		often := float64(count)*1e9 >= minInterruptRate*onCPU && count > 2*calls
 		disturbed := float64(ns) >= minInterruptShare*onCPU || often
 		if disturbed && count >= minEvents && inUserSpace && ns >= worstNS {
@@ -57,16 +58,12 @@ func interrupted(a *analysis) {
 	}
 	top := slices.MaxFunc(worst.Interrupts, func(x, y profile.Interrupt) int { return cmp.Compare(x.NS, y.NS) })
 	r := report{
-		rule: "interrupted",
+		topic: "interrupted",
 		summary: fmt.Sprintf("%s took at least %s of the %s that thread %s ran; the costliest kind was %s",
 			units.Plural(worstCount, "interrupt"), units.Duration(worstNS), units.Duration(worst.Time.OnCPUNS), worst.Name, top.Name),
-		fix: fix{general: "Pin the thread to a CPU of its own, and keep other threads, with their timers and wake-ups, off it. " +
-			"`ringtoll noise --cpu N` shows what is left there."},
-		catch: "The work moves to other CPUs and does not go away, and a pinned thread cannot leave a CPU that gets busy.",
 	}
 	if strings.HasPrefix(top.Name, profile.IRQPrefix) || strings.HasPrefix(top.Name, profile.SoftIRQPrefix+"NET") {
-		r.fix.general = "Pin the thread, and steer the device's interrupts to other CPUs (/proc/irq/N/smp_affinity_list, " +
-			"which irqbalance overwrites). `ringtoll noise --cpu N` shows what is left there."
+		r.topic = "interrupted/device"
 	}
 	a.report(r)
 }

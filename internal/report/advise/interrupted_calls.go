@@ -19,7 +19,9 @@ var awaitSignals = map[string]bool{"pause": true, "rt_sigsuspend": true, "sigsus
 
 // interruptedCalls finds lines whose calls are cut short by signals again and again.
 func interruptedCalls(a *analysis) {
-	cut := func(s *profile.Site) int64 { return s.Errnos["EINTR"] + s.Traits[profile.TraitRestarted] }
+	// The kernel's restart code is the same either way. What the program saw is what the handler returned to.
+	failed := a.Totals.Syscall("rt_sigreturn").Errnos["EINTR"] + a.Totals.Syscall("sigreturn").Errnos["EINTR"]
+	cut := func(s *profile.Site) int64 { return s.Errnos["EINTR"] + min(s.Traits[profile.TraitRestarted], failed) }
 	candidates := a.open.calls().foreground().where(func(s *profile.Site) bool { return cut(s) > 0 && !awaitSignals[s.Name] })
 	for _, calls := range candidates.byLine() {
 		n := calls.sum(cut)
@@ -32,19 +34,9 @@ func interruptedCalls(a *analysis) {
 			continue
 		}
 		r := report{
-			rule: "interrupted-calls", blamed: calls,
-			summary: fmt.Sprintf("%s, %s of those made here, were cut short by %s and either restarted or failed with EINTR",
+			topic: "interrupted-calls", blamed: calls,
+			summary: fmt.Sprintf("%s, %s of those made here, were cut short by %s and failed with EINTR",
 				a.amount(n, calls[0].Name+" call", calls), units.Percent(n/calls.count()), signal),
-			fix: fix{
-				general: "If the handler lacks SA_RESTART, add it, and retry on EINTR in a loop that also allows short counts. " +
-					"To end the interruptions too, block the signal in this thread, and take it in another or from a signalfd.",
-				golang: "Retry on EINTR around raw calls, in a loop that also allows short counts, as os and net do. " +
-					"Send the signal less often if you can.",
-				rust: "Retry on ErrorKind::Interrupted, as read_exact and write_all do. Or block the signal in this thread, " +
-					"and take it in another or from a signalfd.",
-			},
-			catch: "SA_RESTART does not restart poll, epoll_wait, sleeps or sockets with a timeout, and a retry must shorten its " +
-				"timeout. A restarted call does no harm beyond its cost, but still counts here.",
 		}
 		if signals := a.open.of(profile.KindSignal, signal); signals.count() <= 2*n {
 			r.also = signals

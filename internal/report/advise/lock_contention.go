@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,70 +11,116 @@ import (
 )
 
 const (
-	minLockWaits = 200
-	// minLockWaitShare of the recording, spent waiting, is a finding however little CPU time it takes.
-	minLockWaitShare = 0.1
+	// A lock needs many waits if they are short, and a few if they are long.
+	minLockWaits, minLongWaits = 200, 3
+	// minLockStallNS is how long one wait has to take for a server's clients to notice it.
+	minLockStallNS  = 25e6
+	mostOtherTakers = 3
 )
 
-// lockContention finds futex waits for a lock that several threads want. Idle workers wait on
-// futexes too, but for a condition, a semaphore or a channel.
+const inStrippedMusl = `^(libc\.so|ld-musl\S*)\+0x`
+
+var muslFrame = regexp.MustCompile(inStrippedMusl)
+
+// lockContention finds locks that several threads want. Idle workers wait on futexes too, but for a
+// condition, a semaphore or a channel.
 func lockContention(a *analysis) {
-	futexes := a.open.calls("futex", "futex_time64").foreground()
+	longHolds(a)
+	futexes := a.open.calls(futexCalls...).foreground()
 	waits := futexes.where(func(s *profile.Site) bool {
-		named := within(s, "mutex", "Mutex", "rwlock", "RwLock", "lll_lock") && mostly(s, profile.TraitShortWait)
-		return (named || mostly(s, profile.TraitLockWait)) && !waitsForWork(s)
+		if len(s.Stack) > 0 && !isOwn(s.Stack) || inChannel(s) {
+			return false // a runtime's own lock, which no line of the user's takes
+		}
+		// Stripped, musl has no names for its own locks.
+		inMusl := len(s.Stack) > 0 && muslFrame.MatchString(s.Stack[0].Function)
+		named := (inMusl || within(s, "mutex", "Mutex", "rwlock", "RwLock", "lll_lock", "__lock")) && mostly(s, profile.TraitShortWait)
+		return (named || mostly(s, profile.TraitLockWait)) && !waitsForWork(s) || s.Reason == profile.ReasonLock && namesLock(s)
 	})
-	for _, lock := range waits.byObject() {
-		// A futex counts as one lock only if a site keeps coming back to it.
+	// The locks of Java and Python park each thread on a futex of its own, so only the line tells them apart.
+	locks := waits.groupBy(func(s *profile.Site) string {
+		if name := soleObject(s); name != "" && !isManaged(s) {
+			return name
+		}
+		return lineOf(s)
+	})
+	for _, lock := range locks {
+		users := futexes.atLinesOf(lock)
 		addresses := lock.objects()
-		if len(addresses) == 0 || addresses[0].Count < minLockWaits {
-			continue
+		if len(addresses) > 0 && !isManaged(lock[0]) {
+			users = futexes.where(func(s *profile.Site) bool { return soleObject(s) == addresses[0].Name || slices.Contains(lock, s) })
 		}
-		address := addresses[0]
-		users := futexes.where(func(s *profile.Site) bool { return soleObject(s) == address.Name })
-		if len(users) == 0 {
-			users = lock
+		threads := a.threadsWaitingAt(lock)
+		saving, waitNS := a.withColdStarts(a.cost(users), users.count()), max(lock.heldNS(), lock.mostly(profile.TraitLockWait).waitNS())/float64(threads)
+		// A futex counts as one lock only if a site keeps coming back to it.
+		often := len(addresses) > 0 && users.objects()[0].Count >= minLockWaits && a.worth(saving)
+		long := a.worthWaiting(waitNS) && lock.count() >= max(minLongWaits, float64(threads))
+		if often || long {
+			a.report(report{topic: "lock-contention", savingNS: saving, waitNS: waitNS, blamed: lock, also: users, summary: lockSummary(a, lock, threads)})
 		}
-		threads := max(address.Threads, users.objects()[0].Threads)
-		if threads < 2 && len(lock.mostly(profile.TraitLockWait)) == 0 {
-			continue
-		}
-		summary := fmt.Sprintf("%s for the lock at %s", a.amount(float64(address.Count), "futex wait", lock), address.Name)
-		if threads > 1 {
-			summary += fmt.Sprintf(", from at least %d threads", threads)
-		}
-		if address.WaitNS > 0 {
-			summary += ", " + units.Duration(address.WaitNS/address.Count) + " each"
-		}
-		reportLock(a, lock, users, summary)
 	}
 }
 
-func waitsForWork(s *profile.Site) bool {
-	return within(s, "cond_", "Condvar", "condition_variable", "sem_", "barrier", "Barrier", "thread::park", "pthread_join")
+// longHolds finds a server that stalls while another thread works under a lock.
+func longHolds(a *analysis) {
+	for _, stalls := range a.stallsByFunction(func(s *profile.Stall) bool {
+		if s.Reason != profile.ReasonLock || s.NS < minLockStallNS || !isOwn(s.Stack) || !a.serves() {
+			return false
+		}
+		held := Meanwhile(s)
+		return held != nil && held.State != profile.CauseRunnable && isOwn(held.Stack) && held.Function != s.Function
+	}) {
+		worst, threads := stalls[0], map[int]bool{}
+		for _, s := range stalls {
+			threads[s.TID] = true
+		}
+		waits := a.open.calls(futexCalls...).where(func(s *profile.Site) bool { return s.Function == worst.Function && s.Reason == profile.ReasonLock })
+		a.report(report{
+			topic: "lock-contention", waitNS: max(stalledNS(stalls), waits.heldNS()) / float64(len(threads)), blamed: waits, at: worst.Place,
+			summary: fmt.Sprintf("%s of up to %s on a lock, which %s released after it %s", units.Plural(len(stalls), "stall"),
+				units.Duration(worst.NS), WakerName(worst.WokenBy), Activity(Meanwhile(worst))),
+		})
+	}
 }
 
-func reportLock(a *analysis, blamed, users sites, summary string) {
-	saving := a.withColdStarts(a.cost(users), users.count())
-	if !a.worth(saving) && blamed.waitNS() < minLockWaitShare*a.elapsedNS {
-		return
+func lockSummary(a *analysis, lock sites, threads int) string {
+	summary := a.amount(lock.count(), "wait", lock) + " for a lock"
+	if threads > 1 {
+		summary += fmt.Sprintf(", on %d threads", threads)
+	}
+	if waitNS := lock.waitNS(); waitNS > 0 {
+		summary += ", " + units.Duration(waitNS/lock.count()) + " each"
+	}
+	if wakers := lock.longestHeld().WokenBy; len(wakers) > 0 && wakers[0].Function != "" {
+		summary += "; mostly released at " + lineName(wakers[0].Place)
 	}
 	var others []string
-	for _, line := range blamed.byLine()[1:] {
-		if name := line[0].Function; len(others) < 3 && name != blamed[0].Function && !slices.Contains(others, name) {
+	for _, line := range lock.byLine()[1:] {
+		if name := line[0].Function; len(others) < mostOtherTakers && name != lock[0].Function && !slices.Contains(others, name) {
 			others = append(others, name)
 		}
 	}
-	if others != nil {
-		summary += "; also taken in " + strings.Join(others, ", ")
+	return summary + after("; also taken in ", strings.Join(others, ", "))
+}
+
+// threadsWaitingAt counts the threads that may have made the sites' calls. It is at least 1.
+func (a *analysis) threadsWaitingAt(of sites) (n int) {
+	names := of.threadNames()
+	for i := range a.Threads {
+		// The first thread has its workers' name, but only waits once for each of them to end.
+		t := &a.Threads[i]
+		if names[t.Name] && t.Syscall("futex").Count > 0 && (t.TID != t.PID || t.Syscall("futex").Count > int64(len(a.Threads))) {
+			n++
+		}
 	}
-	a.report(report{
-		rule: "lock-contention", savingNS: saving, blamed: blamed, also: users, summary: summary,
-		fix: fix{
-			general: "Hold the lock for less, with no I/O under it, or split what it guards so that each thread has its own part.",
-			c:       "Hold the mutex for less, with no I/O under it, give each thread its own part of the data, or use an atomic for a counter.",
-			rust:    "Drop the guard sooner, with no I/O under it, shard what it guards, or use std::sync::atomic for a counter.",
-		},
-		catch: "Split data gives no single consistent view, and two locks must always be taken in one order.",
-	})
+	return max(n, 1)
+}
+
+func isManaged(s *profile.Site) bool { return s.Language == "java" || s.Language == "python" }
+
+func namesLock(s *profile.Site) bool {
+	return mostly(s, profile.TraitLockWait) || within(s, "lock", "Lock", "Monitor", "utex")
+}
+
+func waitsForWork(s *profile.Site) bool {
+	return within(s, "cond_", "Condvar", "condition_variable", "sem_", "barrier", "Barrier", "thread::park", "pthread_join", "pthread_timedjoin")
 }

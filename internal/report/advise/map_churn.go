@@ -13,6 +13,9 @@ const (
 	// A few cycles are enough when they cost this share of the CPU time, as those of a large buffer do.
 	minLargeReleases = 8
 	minLargeShare    = 0.25
+	hugePageBytes    = 2 << 20
+	// maxChunkPages is the size of a chunk of CPython's stack of frames.
+	maxChunkPages = 4
 )
 
 // mapChurn finds memory that is given back to the kernel and then taken again, with the faults on it.
@@ -53,16 +56,14 @@ func mapChurn(a *analysis) {
 			blamed = next
 		}
 	}
+	topic := "map-churn"
+	switch pages := refaults / cycles; {
+	case pages >= hugePageBytes/pageBytes:
+		topic = "map-churn/large"
+	case pages <= maxChunkPages && 2*maps.count() >= cycles:
+		topic = "map-churn/small"
+	}
 	a.report(report{
-		rule: "map-churn", savingNS: saving, summary: summary, blamed: blamed, also: slices.Concat(releases, maps, faults),
-		fix: fix{
-			general: "Keep the memory and use it again, from a pool.",
-			golang: "Keep the memory and use it again: a sync.Pool, or one mapping for the whole run. If the runtime is " +
-				"the one that releases it, raise GOGC or GOMEMLIMIT.",
-			c: "Keep the buffer or mapping and use it again. If malloc is the one that releases it, raise " +
-				"M_MMAP_THRESHOLD and M_TRIM_THRESHOLD with mallopt.",
-			rust: "Keep the Vec or mapping and use it again (clear keeps its capacity), or choose an allocator that holds on to freed memory.",
-		},
-		catch: "The process stays at its peak size, and reused memory is no longer zeroed for you.",
+		topic: topic, savingNS: saving, summary: summary, blamed: blamed, also: slices.Concat(releases, maps, faults),
 	})
 }

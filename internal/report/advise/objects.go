@@ -11,9 +11,12 @@ import (
 )
 
 var (
-	readCalls  = []string{"read", "pread64", "readv", "preadv", "preadv2", "recv", "recvfrom", "recvmsg"}
-	writeCalls = []string{"write", "pwrite64", "writev", "pwritev", "pwritev2", "send", "sendto", "sendmsg"}
-	syncCalls  = []string{"fsync", "fdatasync", "sync_file_range", "syncfs", "msync", "sync"}
+	readCalls   = []string{"read", "pread64", "readv", "preadv", "preadv2", "recv", "recvfrom", "recvmsg"}
+	writeCalls  = []string{"write", "pwrite64", "writev", "pwritev", "pwritev2", "send", "sendto", "sendmsg"}
+	pollCalls   = []string{"poll", "ppoll", "select", "_newselect", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
+	acceptCalls = []string{"accept", "accept4"}
+	futexCalls  = []string{"futex", "futex_time64"}
+	syncCalls   = []string{"fsync", "fdatasync", "sync_file_range", "syncfs", "msync", "sync"}
 )
 
 // minPerObject is how many calls on one file or path make it the same one again and again.
@@ -99,30 +102,50 @@ func (all sites) byObject() []sites {
 	return all.groupBy(func(s *profile.Site) string { return cmp.Or(soleObject(s), lineOf(s)) })
 }
 
-// target names what the sites act on: "/var/log/app.log", or "several TCP sockets".
-func (all sites) target() string {
-	objects := all.objects()
-	switch {
-	case len(objects) == 0:
-		return "an unnamed descriptor"
-	case 2*float64(objects[0].Count) > all.count():
-		return objects[0].Name
-	}
-	for _, o := range all[0].Objects {
-		if !isNamed(o) && o.Name != profile.Other && 2*float64(o.Count) > all.count() {
-			return o.Name // such as "/var/log/(other)"
+// target names what the sites act on: "/var/log/app.log", or "clients of 10.0.0.1:80".
+func (a *analysis) target(of sites) string {
+	counts := map[string]int64{}
+	for _, s := range of {
+		for _, o := range s.Objects {
+			counts[ObjectName(a.Profile, o)] += o.Count
 		}
 	}
-	switch kind := objects[0].Kind; kind {
-	case descriptor.TCP, descriptor.UDP:
-		return "several " + strings.ToUpper(kind) + " sockets"
-	case descriptor.Unix:
-		return "several unix sockets"
+	switch name, n := commonest(counts); {
+	case name == "":
+		return "an unnamed descriptor"
+	case len(counts) > 1 && 2*float64(n) <= of.count() && !strings.HasPrefix(name, "many "):
+		return name + " and others"
+	default:
+		return name
 	}
-	return objects[0].Name + " and others"
 }
 
-// meanSize writes the size of the sites' successful calls.
-func (all sites) meanSize() string {
-	return units.Bytes(all.bytes() / max(all.count()-all.sum(failures), 1))
+// with selects the sites that mostly act on connections to a peer.
+func (all sites) with(peer *profile.Peer) sites {
+	return all.where(func(s *profile.Site) bool {
+		var n int64
+		for _, o := range s.Objects {
+			if o.Name == peer.Address || strings.HasSuffix(o.Name, "->"+peer.Address) {
+				n += o.Count
+			}
+		}
+		return 2*n >= s.Count
+	})
 }
+
+// withClients selects the sites that mostly act on connections which the target accepted.
+func (a *analysis) withClients(all sites) sites {
+	all = all.on(descriptor.TCP, descriptor.Unix)
+	for i := range a.Peers {
+		outbound := all.with(&a.Peers[i])
+		all = all.where(func(s *profile.Site) bool { return !slices.Contains(outbound, s) })
+	}
+	return all
+}
+
+// meanBytes is the size of the sites' successful calls.
+func (all sites) meanBytes() float64 { return all.bytes() / max(all.successes(), 1) }
+
+func (all sites) meanSize() string { return units.Bytes(all.meanBytes()) }
+
+func (all sites) successes() float64 { return all.count() - all.sum(failures) }

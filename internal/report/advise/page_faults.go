@@ -20,7 +20,7 @@ const (
 func pageFaults(a *analysis) {
 	for _, faults := range a.open.of(profile.KindFault, "major").byLine() {
 		waitNS := faults.waitNS()
-		if faults.count() < minMajorFaults || a.Totals.Time != nil && waitNS < max(minSlowNS, minMajorShare*a.elapsedNS) {
+		if faults.count() < minMajorFaults || a.Totals.Time != nil && waitNS < max(minWaitNS, minMajorShare*a.elapsedNS) {
 			continue
 		}
 		summary := a.amount(faults.count(), "major fault", faults) + " read their page from a disk"
@@ -28,10 +28,7 @@ func pageFaults(a *analysis) {
 			summary += ", and waited " + units.Duration(waitNS)
 		}
 		a.report(report{
-			rule: "page-faults", summary: summary, blamed: faults,
-			fix: fix{general: "Read the pages in before they are needed (madvise with MADV_WILLNEED, or MAP_POPULATE) and " +
-				"keep them with mlock. If they were swapped out, the process needs more memory."},
-			catch: "Locked pages count against RLIMIT_MEMLOCK, and are taken from everything else on the host.",
+			topic: "page-faults/major", waitNS: waitNS, summary: summary, blamed: faults,
 		})
 	}
 
@@ -42,19 +39,12 @@ func pageFaults(a *analysis) {
 			continue
 		}
 		r := report{
-			rule: "page-faults", savingNS: cost, blamed: faults,
+			topic: "page-faults", savingNS: cost, blamed: faults,
 			summary: fmt.Sprintf("%s on first touching memory, one page at a time", a.amount(n, "page fault", faults)),
-			fix: fix{
-				general: "Use the same memory again, fault it in at once (MAP_POPULATE, or mlock), or ask for huge pages (MADV_HUGEPAGE).",
-				golang: "Use the same memory again (sync.Pool), or take it from hot.Alloc (github.com/ringtoll/ringtoll/hot), " +
-					"which asks for huge pages and faults them in at once.",
-			},
-			catch: "Only reuse saves all of this: the other ways still clear each page, and keep it resident whether it is used or not.",
 		}
 		if 2*faults.showing(profile.TraitFileBacked) >= n {
 			r.summary = a.amount(n, "page fault", faults) + " on first touching a mapped file"
-			r.fix = fix{general: "Map the file with MAP_POPULATE, or use plain reads for a single pass over it."}
-			r.catch = "Populating reads the whole file, used or not, and saves only part of this."
+			r.topic = "page-faults/file"
 		}
 		a.report(r)
 	}

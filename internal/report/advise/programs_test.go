@@ -104,11 +104,14 @@ func TestEachRuleHasAProgramAndAnEntryInTheDocs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rules := pairs(t)
-	if len(rules) != advise.NumRules() {
-		t.Errorf("%d programs for %d rules", len(rules), advise.NumRules())
+	corpus, err := os.ReadFile(repository + "/benchmarks/advice/corpus.go")
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, rule := range rules {
+	for _, rule := range advise.Rules() {
+		if !slices.Contains(pairs(t), rule) && !strings.Contains(string(corpus), `rule: "`+rule+`"`) {
+			t.Errorf("no program shows %s", rule)
+		}
 		if !strings.Contains(string(docs), "\n### `"+rule+"`\n") {
 			t.Errorf("docs/findings.md has no heading for %s", rule)
 		}

@@ -16,7 +16,8 @@ var (
 )
 
 const (
-	minReopens = 500
+	minReopens      = 500
+	maxOpensPerExec = 4
 	// maxCallsPerOpen is how often a call can follow each open and still be part of opening the file.
 	maxCallsPerOpen = 8
 )
@@ -26,9 +27,14 @@ func reopen(a *analysis) {
 	// Each new process has to open its own files.
 	execs := a.Totals.Syscall("execve").Count
 	lookups := a.open.calls(slices.Concat(openCalls, statCalls)...).on(profile.ObjectPath).where(func(s *profile.Site) bool {
-		return 2*failures(s) < s.Count && 2*onRecurring(s) >= s.Count && s.Count > 4*execs
+		return 2*failures(s) < s.Count && 2*onRecurring(s) >= s.Count && s.Count > maxOpensPerExec*execs
 	})
-	for _, calls := range lookups.byObject() {
+	// One line that reads several files each time has one cause, and so have several lines that read one.
+	oneCause := lookups.byObject()
+	if byLine := lookups.byLine(); len(byLine) < len(oneCause) {
+		oneCause = byLine
+	}
+	for _, calls := range oneCause {
 		n, opens := calls.sum(onRecurring), calls.calls(openCalls...)
 		saving := a.costOfSome(calls, n) + a.costOfEach(opens.sum(onRecurring), "close")
 		companions := companionsOf(a, opens)
@@ -41,10 +47,9 @@ func reopen(a *analysis) {
 			continue
 		}
 		r := report{
-			rule: "reopen", savingNS: saving, blamed: calls, also: companions,
-			summary: fmt.Sprintf("%s of %s", a.amount(n, verb, calls), calls.target()),
+			topic: reopenTopic(calls, len(opens) > 0), savingNS: a.withLayers(saving, calls), blamed: calls, also: companions,
+			summary: fmt.Sprintf("%s of %s", a.amount(n, verb, calls), a.target(calls)),
 		}
-		r.fix, r.catch = reopenFix(calls, len(opens) > 0)
 		a.report(r)
 	}
 }
@@ -63,22 +68,14 @@ func companionsOf(a *analysis, opens sites) sites {
 	})
 }
 
-func reopenFix(calls sites, opens bool) (f fix, catch string) {
-	switch name := calls.target(); {
+func reopenTopic(calls sites, opens bool) string {
+	switch name := calls.objects()[0].Name; {
 	case !opens:
-		return fix{general: "Look once and keep the answer. To follow changes, look again on a timer or use inotify."},
-			"A kept answer is stale until you look again."
-	case strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/sys/"):
-		return fix{general: "Read it less often, or keep it open and pread from offset 0 for a fresh value."},
-			"The kernel still builds the text for each read, so keeping it open saves only part of this."
+		return "reopen/lookup"
 	case strings.HasPrefix(name, "/dev/") || len(calls.mostly(profile.TraitWritable)) > 0:
-		return fix{general: "Open it once and keep it open."},
-			"An open descriptor stays with the old file after a rename: reopen it when a log is rotated."
+		return "reopen/keep-open"
+	case isKernelFile(name):
+		return "reopen/kernel"
 	}
-	return fix{
-		general: "Read and parse it once and keep the result. If it is large, keep it open or map it.",
-		golang: "Read and parse it once (sync.OnceValues) and keep the result. If it is large, keep it open, or map it with " +
-			"mapped.Open (github.com/ringtoll/ringtoll/mapped).",
-		rust: "Read and parse it once (std::sync::OnceLock) and keep the result. If it is large, keep it open or map it.",
-	}, "You no longer see edits, or replacement by rename, until you reload; a plain mapping raises SIGBUS when the file shrinks."
+	return "reopen"
 }

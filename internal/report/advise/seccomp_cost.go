@@ -24,12 +24,9 @@ func seccompCost(a *analysis) {
 	}
 	hottest := calls.groupBy(func(s *profile.Site) string { return s.Name })[0]
 	a.report(report{
-		rule: "seccomp-cost", blamed: hottest, also: calls,
+		topic: "seccomp-cost", subject: hottest[0].Name, blamed: hottest, also: calls,
 		summary: fmt.Sprintf("%s ran %s, because the kernel's cache does not allow them outright; %s were %s",
 			a.amount(n, "call", calls), units.Plural(max(a.Target.SeccompFilters, 1), "seccomp filter"),
 			units.Percent(hottest.count()/calls.count()), hottest[0].Name),
-		fix: fix{general: "Allow " + hottest[0].Name + " whatever its arguments, in every filter: since Linux 5.11 such a call runs none. " +
-			"`ringtoll seccomp cost` measures a profile, and `ringtoll seccomp compile` makes a shorter filter of it."},
-		catch: "Dropping a test of arguments widens the policy. Reordering a profile's rules changes nothing, and a small fixed cost remains.",
 	})
 }

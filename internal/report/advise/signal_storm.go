@@ -16,20 +16,14 @@ func signalStorm(a *analysis) {
 			continue
 		}
 		r := report{
-			rule: "signal-storm", savingNS: saving, blamed: signals, also: signals,
+			topic: "signal-storm", savingNS: saving, blamed: signals, also: signals,
 			summary: a.amount(n, row.Name+" signal", nil) + " were delivered",
-			fix: fix{
-				general: "Pass the news through memory, with an eventfd or a condition variable to wake the reader. If a timer sends them, slow it.",
-				golang:  "Pass the news through a channel, or a pipe between processes. If a timer or a profiler sends them, slow it.",
-			},
-			catch: "The thread then has to look for the news: nothing interrupts it.",
 		}
 		senders := a.open.calls("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal").foreground()
 		switch {
 		case len(signals) > 0 && signals[0].Cause != "":
 			r.summary += ", raised by an instruction (" + signals[0].Cause + ")"
-			r.fix = fix{general: "Test for the condition before the instruction, instead of catching its signal."}
-			r.catch = "Some runtimes trap on purpose, for null checks or write barriers: then look for what makes this one common."
+			r.topic = "signal-storm/instruction"
 		case 2*senders.count() >= n:
 			r.blamed = senders
 			r.summary += ", sent from this line"

@@ -52,6 +52,37 @@ func (all sites) blamable() sites {
 	})
 }
 
+// own selects the sites that have a frame of the user's.
+func (all sites) own() sites {
+	return all.where(func(s *profile.Site) bool { return isOwn(s.Stack) })
+}
+
+func isOwn(stack []profile.Frame) bool {
+	return slices.ContainsFunc(stack, func(f profile.Frame) bool { return f.Origin == profile.OriginOwn })
+}
+
+// busiestLine returns the place to blame: a line of the user's, if those have a fair share.
+func (all sites) busiestLine() profile.Place {
+	const fairShare = 0.1
+	all = all.blamable()
+	if own := all.own(); own.count() >= fairShare*all.count() {
+		all = own
+	}
+	if len(all) == 0 {
+		return profile.Place{}
+	}
+	return all.byLine()[0][0].Place()
+}
+
+// atLinesOf selects the sites that are at the same lines as any of other.
+func (all sites) atLinesOf(other sites) sites {
+	lines := map[string]bool{}
+	for _, s := range other {
+		lines[lineOf(s)] = true
+	}
+	return all.where(func(s *profile.Site) bool { return lines[lineOf(s)] })
+}
+
 // mostly selects the sites at which at least half of the crossings show a trait.
 func (all sites) mostly(trait profile.Trait) sites {
 	return all.where(func(s *profile.Site) bool { return mostly(s, trait) })
@@ -160,10 +191,11 @@ func onThreads(s *profile.Site, names map[string]bool) (n int64) {
 
 // threadNames leaves out the threads with under a tenth of a site's crossings.
 func (all sites) threadNames() map[string]bool {
+	const tenth = 10
 	names := map[string]bool{}
 	for _, s := range all {
 		for name, count := range s.Threads {
-			if count*int64(max(len(s.Threads), 10)) >= s.Count {
+			if count*int64(max(len(s.Threads), tenth)) >= s.Count {
 				names[name] = true
 			}
 		}
@@ -177,6 +209,11 @@ func within(s *profile.Site, words ...string) bool {
 		return f.Origin != profile.OriginOwn && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.Function, word) })
 	})
 }
+
+// manyOf reports whether so many of a site's calls are enough to judge it by.
+func manyOf(s *profile.Site, n int64) bool { return float64(n) >= manyShare*float64(s.Count) }
+
+const manyShare = 0.25
 
 // commonest returns the key with the highest count, and of several the first by name.
 func commonest(counts map[string]int64) (key string, n int64) {

@@ -2,48 +2,52 @@ package advise
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
+// minReadsPerWrite is how many full, small reads for each write show that a stream's messages are
+// taken in pieces, even if other calls come between the reads.
+const minReadsPerWrite = 8
+
 // smallReads finds reads that asked for a few bytes when more were there. A read that got fewer
 // than it asked for took all there was, and no buffer would help it.
 func smallReads(a *analysis) {
+	socketWrites := a.all.calls(writeCalls...).on(descriptor.TCP, descriptor.Unix)
 	joinable := func(s *profile.Site) int64 {
-		switch kindOf(s) {
-		case descriptor.File:
+		switch kind := kindOf(s); {
+		case kind == descriptor.File:
 			return a.onBusyFiles(s)
-		case descriptor.UDP, descriptor.Socket, descriptor.Other:
+		case kind == descriptor.UDP, kind == descriptor.Socket, kind == descriptor.Other, a.keepsBounds(s):
 			return 0 // Datagrams and events come one to a read.
+		case kind == descriptor.TCP && float64(s.Count) >= minReadsPerWrite*max(socketWrites.onThreadsOf(sites{s}), a.blocksAt(s)):
+			return s.Traits[profile.TraitSmall]
 		}
 		return min(s.Traits[profile.TraitSmall], s.Traits[profile.TraitRepeated])
 	}
-	candidates := a.open.calls(readCalls...).foreground().where(func(s *profile.Site) bool { return 4*joinable(s) >= s.Count })
+	candidates := a.open.calls(readCalls...).foreground().where(func(s *profile.Site) bool { return manyOf(s, joinable(s)) })
 	for _, reads := range candidates.byObject() {
 		n := reads.sum(joinable)
-		saving := a.savedByBuffer(reads, n)
+		// A read with a timeout polls first, and one at an offset may seek.
+		companions := a.open.calls(slices.Concat(pollCalls, []string{"lseek"})...).atLinesOf(reads)
+		saving := a.savedByBuffer(reads, n) + a.costOfSome(companions, n)
 		if n < minEvents || !a.worth(saving) {
 			continue
 		}
-		r := report{
-			rule: "small-reads", savingNS: saving, blamed: reads,
-			summary: fmt.Sprintf("%s of %s on average from %s", a.amount(reads.count(), "read", reads), reads.meanSize(), reads.target()),
-			fix: fix{
-				general: "Read 64 KiB at a time into a buffer, and take the pieces from there.",
-				golang:  "Read through a bufio.Reader or a bufio.Scanner.",
-				c:       "Read 64 KiB at a time into a buffer, or use fread or getline, and take the pieces from there.",
-				rust:    "Wrap the reader in std::io::BufReader.",
-			},
-			catch: "A buffer reads ahead, so whatever else uses the descriptor, such as a child process, misses those bytes.",
-		}
+		topic := "small-reads"
 		if reads[0].Name == "pread64" {
-			r.fix = fix{
-				general: "Read whole blocks and keep them, or map the file.",
-				golang:  "Read whole blocks and keep them, or map the file with mapped.Open (github.com/ringtoll/ringtoll/mapped).",
-			}
-			r.catch = "A kept block misses later writes, and a plain mapping raises SIGBUS when the file shrinks."
+			topic = "small-reads/offsets"
 		}
-		a.report(r)
+		a.report(report{
+			topic: topic, savingNS: a.withLayers(saving, reads), blamed: reads, also: companions,
+			summary: fmt.Sprintf("%s of %s on average from %s", a.amount(reads.count(), "read", reads), reads.meanSize(), a.target(reads)),
+		})
 	}
+}
+
+// blocksAt counts the times that a site's threads slept.
+func (a *analysis) blocksAt(s *profile.Site) float64 {
+	return a.all.of(profile.KindSwitch).foreground().onThreadsOf(sites{s})
 }

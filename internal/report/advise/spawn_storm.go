@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -45,39 +46,35 @@ func spawnStorm(a *analysis) {
 	if n < minSpawns || !a.worth(saving) || saving < minSpawnShare*a.cpuNS {
 		return
 	}
-	name, _ := commonest(tasks.names)
+	name := tasks.commonestName()
 	var countedFrom sites // The tasks are counted exactly, but the calls that start them may be sampled.
 	if n < tasks.count {
 		countedFrom = spawns
 	}
 	r := report{
-		rule: "spawn-storm", savingNS: saving, blamed: spawns,
+		topic: "spawn-storm", savingNS: saving, blamed: spawns,
 		also: a.open.where(func(s *profile.Site) bool {
 			return float64(s.Count) <= maxPerSpawn*n && (s.Kind != profile.KindSwitch && !slices.Contains(writeCalls, s.Name))
 		}),
 		summary: fmt.Sprintf("%s, most of them named %s, started and soon ended, with ~%s of crossings each",
 			a.amount(n, noun, countedFrom), name, units.Duration(saving/n)),
-		fix: fix{
-			general: "Do the work in this process, or give one child many items.",
-			golang:  "Do the work in Go instead of through os/exec, or give one child many items, as arguments or on its stdin.",
-			c:       "Call a library instead of system, popen or fork, or give one child many items, as arguments or on its stdin.",
-			rust:    "Do the work in Rust instead of through Command, or give one child many items, as arguments or on its stdin.",
-		},
-		catch: "The figure counts all of their crossings, and the part that was real work remains. State and crashes are no longer kept apart.",
 	}
-	if noun == "thread" {
-		r.fix = fix{
-			general: "Keep a pool of threads, and hand them the work through a queue.",
-			golang:  "A goroutine that ends under runtime.LockOSThread takes its thread with it: unlock first, or keep the goroutine.",
-		}
+	switch forked := float64(a.Totals.Syscall("execve").Count) < n/2; {
+	case noun == "thread":
+		r.topic, r.savingNS = "spawn-storm/threads", a.withColdStarts(saving, a.all.calls().count())
+	case forked && a.all.calls(acceptCalls...).successes() >= n/2:
+		// All that such a process does but for its few requests is to start and to end.
+		r.topic, r.savingNS = "spawn-storm/connections", saving+tasks.cpuNS-tasks.tollNS
+		r.summary = fmt.Sprintf("%s each got a new process, which soon ended, at ~%s of CPU time each",
+			a.amount(n, "connection", countedFrom), units.Duration(r.savingNS/n))
 	}
 	a.report(r)
 }
 
 // brief sums the tasks that ended after little CPU time.
 type brief struct {
-	count, tollNS float64
-	names         map[string]int64
+	count, tollNS, cpuNS float64
+	names                map[string]int64
 }
 
 func (b *brief) add(a *analysis, t *profile.Thread, limitNS float64, counted bool) {
@@ -90,7 +87,7 @@ func (b *brief) add(a *analysis, t *profile.Thread, limitNS float64, counted boo
 	if cpuNS > limitNS*float64(n) {
 		return
 	}
-	b.tollNS += tollNS
+	b.tollNS, b.cpuNS = b.tollNS+tollNS, b.cpuNS+cpuNS
 	if counted {
 		if b.names == nil {
 			b.names = map[string]int64{}
@@ -98,4 +95,19 @@ func (b *brief) add(a *analysis, t *profile.Thread, limitNS float64, counted boo
 		b.count += float64(n)
 		b.names[t.Name] += int64(n)
 	}
+}
+
+var serialNumber = regexp.MustCompile(`\d+$`)
+
+// commonestName counts the names that differ only in a last number as one: "Thread-N".
+func (b *brief) commonestName() string {
+	name, most := commonest(b.names)
+	families := map[string]int64{}
+	for name, n := range b.names {
+		families[serialNumber.ReplaceAllString(name, "N")] += n
+	}
+	if family, n := commonest(families); n > most {
+		return family
+	}
+	return name
 }

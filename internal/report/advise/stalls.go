@@ -2,6 +2,7 @@ package advise
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
@@ -76,4 +77,27 @@ func stallCount(p *profile.Profile) (n int64) {
 		n += bucket.Count
 	}
 	return max(n, int64(len(p.Stalls)))
+}
+
+// stallsByFunction groups some of the stalls by where they were, each group with its longest first.
+func (a *analysis) stallsByFunction(keep func(*profile.Stall) bool) (grouped [][]*profile.Stall) {
+	for i := range a.Stalls {
+		s := &a.Stalls[i]
+		if !keep(s) {
+			continue
+		}
+		at := slices.IndexFunc(grouped, func(group []*profile.Stall) bool { return group[0].Function == s.Function })
+		if at < 0 {
+			at, grouped = len(grouped), append(grouped, nil)
+		}
+		grouped[at] = append(grouped[at], s)
+	}
+	return grouped
+}
+
+func stalledNS(stalls []*profile.Stall) (ns float64) {
+	for _, s := range stalls {
+		ns += float64(s.NS)
+	}
+	return ns
 }

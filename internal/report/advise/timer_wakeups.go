@@ -9,6 +9,7 @@ const (
 	minWakeups        = 200
 	minWakeupRate     = 150 // a second
 	maxLooksPerWakeup = 8
+	minWakeupsPerUse  = 2 // for each call that moved data
 )
 
 // timerWakeups finds threads that wake from short timeouts with nothing to do.
@@ -26,7 +27,7 @@ func timerWakeups(a *analysis) {
 
 func reportWakeups(a *analysis, sleeps sites, note string) {
 	n := sleeps.showing(profile.TraitShortTimeout)
-	if n < minWakeups || a.perSecond(n) < minWakeupRate || n < 2*usefulCalls(a, sleeps) {
+	if n < minWakeups || a.perSecond(n) < minWakeupRate || n < minWakeupsPerUse*usefulCalls(a, sleeps) {
 		return
 	}
 	// The looks that go with each wake-up go away with it.
@@ -43,9 +44,7 @@ func reportWakeups(a *analysis, sleeps sites, note string) {
 		summary += ", after " + units.Duration(waitNS/sleeps.count()) + " on average"
 	}
 	a.report(report{
-		rule: "timer-wakeups", savingNS: saving, blamed: sleeps, also: looks, fix: blockInstead,
+		topic: "timer-wakeups", savingNS: saving, blamed: sleeps, also: looks,
 		summary: summary + ", with little or no I/O between them" + note,
-		catch: "Whatever the loop checks must then wake it. A timerfd with the same period only doubles the calls, " +
-			"and a loop that paces real work needs its sleeps.",
 	})
 }

@@ -33,7 +33,17 @@ func HeldNS(p *profile.Profile) (ns float64, seen bool) {
 	if p.Target.Host {
 		return float64(p.Totals.Time.HeldNS), true // most processes have no sites
 	}
-	return min(sitesOf(p).heldUp().heldNS(), float64(p.Totals.Time.BlockedNS)), true
+	return min(sitesOf(p).heldUp().heldNS()+unseenReplyNS(p), float64(p.Totals.Time.BlockedNS)), true
+}
+
+// unseenReplyNS is the waiting for peers that no site shows, because the runtime's poller did it, as
+// Go's does. Only time in which the target did not run or wait for a CPU counts.
+func unseenReplyNS(p *profile.Profile) (ns float64) {
+	for i := range p.Peers {
+		ns += float64(p.Peers[i].WaitNS)
+	}
+	ns = min(ns, float64(p.DurationNS-p.Totals.Time.OnCPUNS-p.Totals.Time.RunnableNS))
+	return max(ns-sitesOf(p).heldUp(profile.ReasonReply).heldNS(), 0)
 }
 
 // VerdictOf says where the target's busy time goes, and what the recording could not see.
@@ -63,7 +73,7 @@ func (a *analysis) verdict() Verdict {
 	parts := []part{
 		{split.UserNS, a.inUserCode},
 		{split.KernelNS, a.inKernel},
-		{min(held.heldNS(), split.WaitingNS), func() Verdict { return a.heldUpAt(held) }},
+		{min(held.heldNS()+unseenReplyNS(a.Profile), split.WaitingNS), func() Verdict { return a.heldUpAt(held) }},
 		{split.RunnableNS, a.withoutCPU},
 	}
 	var busyNS float64
@@ -90,7 +100,7 @@ func (a *analysis) verdict() Verdict {
 }
 
 // serves reports whether the target answers requests, so that someone waits while it stalls.
-func (a *analysis) serves() bool { return profile.Value(a.Totals.Replies) > 0 }
+func (a *analysis) serves() bool { return a.replies() > 0 }
 
 // followsChildren reports whether the target has more than one process.
 func (a *analysis) followsChildren() bool {
@@ -203,22 +213,25 @@ func (a *analysis) inKernel() Verdict {
 }
 
 func (a *analysis) heldUpAt(held sites) Verdict {
-	if len(held) == 0 {
-		return Verdict{Summary: "is held up"}
+	var top sites
+	if len(held) > 0 {
+		top = held.byCall().mostHeld()
 	}
-	top := held.byCall().mostHeld()
-	longest := top.longestHeld()
 	// An event loop waits for every reply at one line, so the peer's own line says more.
-	if longest.Reason == profile.ReasonReply && len(a.Peers) > 0 {
+	if len(a.Peers) > 0 && held.heldUp(profile.ReasonReply).heldNS()+unseenReplyNS(a.Profile) >= top.heldNS() {
 		peer := &a.Peers[0]
 		return Verdict{fmt.Sprintf("is held up, most by replies from %s, which take %s each%s", PeerName(peer), units.Duration(peer.P50NS),
 			after(", asked for at ", Where(peer.Place))), peer.Place}
 	}
+	if len(top) == 0 {
+		return Verdict{Summary: "is held up"}
+	}
+	longest := top.longestHeld()
 	what := after("by ", ReasonName(longest.Reason)) + " in " + longest.Name + after(" at ", Where(longest.Place()))
 	if longest.Reason == "" {
 		what = what[1:]
 	}
-	return Verdict{"is held up" + shareAt(top.heldNS()/max(held.heldNS(), 1), what), longest.Place()}
+	return Verdict{"is held up" + shareAt(top.heldNS()/max(held.heldNS()+unseenReplyNS(a.Profile), 1), what), longest.Place()}
 }
 
 func (a *analysis) withoutCPU() Verdict {

@@ -5,22 +5,8 @@
 package diff
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/report/advise"
-)
-
-// A Basis is what figures are divided by to make two runs comparable.
-type Basis string
-
-// The bases. Auto takes whole runs of commands that finished by themselves, and seconds otherwise.
-const (
-	Auto    Basis = "auto"
-	Run     Basis = "run"
-	Second  Basis = "second"
-	Request Basis = "request"
 )
 
 // Options choose the basis. Requests, when not 0, make it Request.
@@ -35,7 +21,7 @@ type Diff struct {
 	Before   Recording `json:"before"`
 	After    Recording `json:"after"`
 	Warnings []string  `json:"warnings"`
-	// Times are the toll and the threads' CPU, waiting and runnable time, in nanoseconds.
+	// Times are the toll and the threads' CPU, waiting, runnable and held-up time, in nanoseconds.
 	Times     []Row    `json:"times"`
 	Kinds     []Row    `json:"kinds"`
 	Calls     []Row    `json:"calls"`
@@ -49,7 +35,8 @@ type Recording struct {
 	Backend    string `json:"backend"`
 	DurationNS int64  `json:"duration_ns"`
 	Complete   bool   `json:"complete"`
-	Requests   int64  `json:"requests,omitempty"`
+	// Requests is how many requests, replies or exchanges the figures are divided by.
+	Requests int64 `json:"requests,omitempty"`
 }
 
 // A Row is one quantity on both sides. A side that could not see it is nil.
@@ -81,9 +68,13 @@ type Findings struct {
 
 // Compare returns what changed from before to after.
 func Compare(before, after *profile.Profile, options Options) (*Diff, error) {
-	basis, err := chooseBasis(before, after, options)
+	basis, warning, err := chooseBasis(before, after, options)
 	if err != nil {
 		return nil, err
+	}
+	all := warnings(before, after, basis)
+	if warning != "" {
+		all = append(all, warning)
 	}
 	a, b := newSide(before, basis, options.RequestsBefore), newSide(after, basis, options.RequestsAfter)
 	// Two calibrations of one machine differ by noise alone, which must not pass for a change.
@@ -96,35 +87,13 @@ func Compare(before, after *profile.Profile, options Options) (*Diff, error) {
 		Basis:     basis,
 		Before:    a.recording(),
 		After:     b.recording(),
-		Warnings:  warnings(before, after, basis),
+		Warnings:  all,
 		Times:     inOrder(a.times(), b.times()),
 		Kinds:     inOrder(a.kinds(), b.kinds()),
 		Calls:     matched(a, b, (*side).calls),
 		Functions: matched(a, b, (*side).functions),
 		Findings:  compareFindings(advise.Findings(before), advise.Findings(after)),
 	}, nil
-}
-
-func chooseBasis(before, after *profile.Profile, options Options) (Basis, error) {
-	basis := cmp.Or(options.Basis, Auto)
-	hasRates := before.Timed() && after.Timed()
-	switch {
-	case options.RequestsBefore > 0 && options.RequestsAfter > 0:
-		return Request, nil
-	case basis == Second && !hasRates:
-		return "", fmt.Errorf("a profile recorded with %s has no rates: compare whole runs, or use --per", profile.BackendPtrace)
-	case basis != Auto:
-		return basis, nil
-	case hasRates && (!finished(before) || !finished(after)):
-		return Second, nil
-	}
-	return Run, nil
-}
-
-// finished tells a job that did its work from a server that was watched for a while or stopped.
-func finished(p *profile.Profile) bool {
-	const killed = 128
-	return p.Target.ExitStatus != nil && *p.Target.ExitStatus < killed
 }
 
 func warnings(before, after *profile.Profile, basis Basis) []string {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
+	"github.com/ringtoll/ringtoll/internal/report/advise"
 )
 
 // A side measures one of the two profiles.
@@ -23,6 +24,9 @@ func newSide(p *profile.Profile, basis Basis, requests int64) *side {
 		s.divisor = float64(p.DurationNS) / 1e9
 	case Request:
 		s.requests, s.divisor = requests, float64(requests)
+	case Reply, Exchange:
+		s.requests = unitsOf(p, basis)
+		s.divisor = float64(s.requests)
 	}
 	return s
 }
@@ -58,7 +62,10 @@ type entry struct {
 }
 
 func (s *side) times() []entry {
-	entries := []entry{{key: key{name: "toll"}}, {key: key{name: "cpu"}}, {key: key{name: "waiting"}}, {key: key{name: "runnable"}}}
+	entries := []entry{{key: key{name: "toll"}}, {key: key{name: "cpu"}}, {key: key{name: "waiting"}}, {key: key{name: "runnable"}}, {key: key{name: "held"}}}
+	if heldNS, seen := advise.HeldNS(s.p); seen {
+		entries[4].Figure = s.figure("", amount{total: int64(heldNS), estimated: true})
+	}
 	if s.hasToll {
 		entries[0].Figure = s.figure("", amount{total: int64(toll.Of(&s.p.Totals, s.prices).NS()), estimated: true})
 	}

@@ -15,20 +15,22 @@ import (
 )
 
 var basisTexts = map[diff.Basis]string{
-	diff.Run:     "for the whole run (--basis second gives rates)",
-	diff.Second:  "for one second; a server that got faster does more, which --per N allows for",
-	diff.Request: "for one request",
+	diff.Run:      "for the whole run (--basis second gives rates)",
+	diff.Second:   "for one second; a server that got faster does more, which --per N allows for",
+	diff.Request:  "for one request",
+	diff.Reply:    "for one reply that the target sent (--basis chooses another)",
+	diff.Exchange: "for one exchange with a peer (--basis chooses another)",
 }
 
-var timeTitles = map[string]string{"cpu": "on a CPU"}
+var timeTitles = map[string]string{"cpu": "on a CPU", "held": "held up"}
 
 const notSeen = "not seen"
 
 // Diff writes what changed between two profiles.
 func Diff(w io.Writer, d *diff.Diff, options Options) error {
 	p := &page{colour: options.Colour}
-	p.paragraph(bold, "Before   ", recording(d.Before))
-	p.paragraph(bold, "After    ", recording(d.After))
+	p.paragraph(bold, "Before   ", recording(d.Before, d.Basis))
+	p.paragraph(bold, "After    ", recording(d.After, d.Basis))
 	basis := basisTexts[d.Basis]
 	if d.Basis == diff.Run && slices.Contains([]string{d.Before.Backend, d.After.Backend}, profile.BackendPtrace) {
 		basis = "for the whole run; with ptrace, a toll is a lower bound"
@@ -71,10 +73,10 @@ func Diff(w io.Writer, d *diff.Diff, options Options) error {
 	return p.writeTo(w)
 }
 
-func recording(r diff.Recording) string {
+func recording(r diff.Recording, basis diff.Basis) string {
 	requests := ""
 	if r.Requests > 0 {
-		requests = units.Plural(r.Requests, "request")
+		requests = strings.Replace(units.Plural(r.Requests, string(basis)), "replys", "replies", 1)
 	}
 	return r.Name + ": " + listed(", ", units.Duration(r.DurationNS), requests, "recorded with "+r.Backend)
 }
@@ -153,7 +155,7 @@ func change(row *diff.Row) string {
 func diffFindings(p *page, findings diff.Findings) {
 	p.blank()
 	if len(findings.Gone)+len(findings.New)+len(findings.Kept) == 0 {
-		p.line(bold, "Findings: nothing worth changing, before or after")
+		p.line(bold, "Findings: none, before or after")
 		return
 	}
 	p.line(bold, "Findings")

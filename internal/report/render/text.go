@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -72,6 +73,9 @@ func (r *textReport) write(verdict advise.Verdict, findings []advise.Finding) {
 	}
 	r.page.paragraph(bold, label("Verdict"), verdict.Summary)
 	for _, s := range statements {
+		if s.Label == "Toll" && !r.options.All {
+			s.Text, _, _ = strings.Cut(s.Text, ":")
+		}
 		if !s.IsWarning && (r.options.All || s.Label != "Prices") {
 			r.page.paragraph(normal, label(s.Label), s.Text)
 		}

@@ -62,7 +62,7 @@ func (r *textReport) heldUp() {
 	held := slices.DeleteFunc(slices.Concat(linesOf(r.p, profile.KindSyscall), linesOf(r.p, profile.KindFault)), func(l *line) bool {
 		// On one screen, the list of peers says all that there is to say about replies.
 		return l.heldNS <= 0 || l.commonest.Background || !r.matters(float64(l.heldNS)) ||
-			r.fits() && len(r.p.Peers) > 0 && byCount(l.reasons)[0] == profile.ReasonReply
+			r.fits() && len(r.p.Peers) > 0 && byCount(l.reasons)[0] == profile.ReasonReply || r.isJobsChild(byCount(l.reasons)[0])
 	})
 	slices.SortStableFunc(held, func(a, b *line) int { return cmp.Compare(b.heldNS, a.heldNS) })
 	t := newTable(words("Held up"), words("call"), words("by"), figures("waiting"))
@@ -76,6 +76,13 @@ func (r *textReport) heldUp() {
 		}
 	}
 	t.writeTo(r.page)
+}
+
+// isJobsChild reports whether a wait is not worth room on the screen: that of a job for its child,
+// whose own time is in the report.
+func (r *textReport) isJobsChild(reason string) bool {
+	return r.fits() && reason == profile.ReasonChild && profile.Value(r.p.Totals.Replies) == 0 &&
+		slices.ContainsFunc(r.p.Threads, func(t profile.Thread) bool { return t.PID != r.p.Threads[0].PID })
 }
 
 func (l *line) wokenBy(reason string) string {
@@ -105,7 +112,8 @@ func (r *textReport) stalls() {
 			key := fmt.Sprint(s.Cause, s.Function, s.Line)
 			repeats := seen[key]
 			seen[key] = true
-			return repeats || s.NS < r.p.Stalls[0].NS/4
+			const leastShare = 0.25 // of the worst
+			return repeats || float64(s.NS) < leastShare*float64(r.p.Stalls[0].NS) || r.isJobsChild(s.Reason)
 		})
 	}
 	shown, _ := first(stalls, 0, r.most(usualStalls))
@@ -143,12 +151,12 @@ func (r *textReport) stall(s *profile.Stall) {
 }
 
 func (r *textReport) userCode() {
-	const functionWidth = 80
+	const functionWidth, fewSamplesNS = 80, 5e6
 	t := newTable(words("User code"), figures("on a CPU"))
 	shown, _ := first(advise.HotFunctions(r.p), 0, r.most(usualLines))
 	for _, spot := range shown {
 		// Where only one row fits, the verdict has said it.
-		if r.matters(float64(spot.NS)) && (!r.fits() || r.rows > 1) {
+		if r.matters(float64(spot.NS)) && (!r.fits() || r.rows > 1 && spot.NS > fewSamplesNS) {
 			t.add(shorten(cmp.Or(advise.Where(spot.Place), "(no stack)"), functionWidth), r.toll(float64(spot.NS)))
 			r.stackNote(t, spot.Place)
 		}

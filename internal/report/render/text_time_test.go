@@ -33,8 +33,8 @@ func stalling() *profile.Profile {
 
 func TestTheTextSaysWhereTheTimeWent(t *testing.T) {
 	mustHave(t, text(t, stalling(), Options{All: true}),
-		"Verdict ~65% of the busy time (245 ms) is held up, ~100% of it by a lock in futex at handle app.c:48.",
-		"held up ~160 ms", "Idle ~840 ms waiting for new work, in read",
+		"Verdict ~69% of the busy time (275 ms) is held up, ~84% of it by a lock in futex at handle app.c:48.",
+		"held up ~190 ms", "Idle ~810 ms waiting for new work, in read",
 		"10.0.0.3:5432 (postgres) 150 30 ms ~200 µs ~900 µs from query app.c:70",
 		"handle app.c:48 futex a lock 160 ms released by thread writer at janitor app.c:29",
 		"09:30:01.250 80 ms in thread reader: held up by a lock in futex at handle app.c:48",
