@@ -63,8 +63,8 @@ type Time struct {
 	OnCPUNS    int64 `json:"on_cpu_ns"`
 	BlockedNS  int64 `json:"blocked_ns"`
 	RunnableNS int64 `json:"runnable_ns"`
-	// HeldNS is the part of BlockedNS that the calls alone show not to be idle. Sites know more,
-	// by their stacks.
+	// HeldNS is the part of BlockedNS that the calls alone show not to be idle, less the waits for
+	// children. Sites know more, by their stacks.
 	HeldNS int64 `json:"held_ns,omitempty"`
 	// ObserverNS is the part of OnCPUNS that the collector's own hooks are estimated to have taken.
 	ObserverNS int64 `json:"observer_ns,omitempty"`

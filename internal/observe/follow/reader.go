@@ -59,6 +59,8 @@ func (f *Follower) read() {
 			rest.Reset(earlyPause)
 		case f.config.Target.Host && len(f.watched) == 0:
 			rest.Reset(unwatchedPause)
+		case f.config.Target.Host && handled < f.ring.size/256:
+			rest.Reset(unwatchedPause / 2)
 		default:
 			rest.Reset(pause)
 		}

@@ -29,6 +29,9 @@ func FuzzRecords(f *testing.F) {
 				return
 			}
 			thread, ended := follower.threads[serial], head.Kind == uint32(probeRecordKindRECORD_ENDED)
+			if kind := probeRecordKind(kind); kind == probeRecordKindRECORD_ANNOUNCED || kind == probeRecordKindRECORD_PYTHON_CODE {
+				continue // these are about a process
+			}
 			if (thread == nil) != ended {
 				t.Fatalf("after a record of kind %d, the thread is %+v", kind, thread)
 			}

@@ -104,6 +104,7 @@ nanosleep@i386({0.000001 s}, NULL) = 0`)
 func TestSignalsAndExitsAreShownByDefault(t *testing.T) {
 	onBoth(t, func(r rig) {
 		events, parent := r.trace("deaths", "-e", "none")
+		events = regexp.MustCompile(`/\d+\] `).ReplaceAllString(events, "] ") // any thread can take a signal
 		r.expect(strings.Split(strings.TrimSpace(frame.ReplaceAllString(events, "")), "\n"), `
 --- SIGSEGV: bad access: address not mapped {SEGV_MAPERR, address=0x10} ---
 +++ killed by SIGSEGV +++

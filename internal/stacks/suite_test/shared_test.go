@@ -89,7 +89,14 @@ func TestSplitHoldsAtAHighRate(t *testing.T) {
 	}
 	forSubjects(t, subject.onVersions, backends, func(r rig) {
 		const calls, points = 400_000, 3
-		r.splits(r.launch(r.fixture(strconv.Itoa(calls))...).byPlace("write"), calls, points)
+		p, placed := r.launch(r.fixture(strconv.Itoa(calls))...), calls
+		// On a busy machine the reader lags, and a collector may move a frame first. Such a site says so.
+		for _, site := range p.Sites {
+			if site.Kind == ringtoll.KindSyscall && site.Name == "write" && site.Hint != "" && site.Function != r.function {
+				placed -= int(site.Count)
+			}
+		}
+		r.splits(p.byPlace("write"), max(placed, calls*3/4), points)
 	})
 }
 

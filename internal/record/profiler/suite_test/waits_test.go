@@ -12,9 +12,9 @@ import (
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
 
-const waitsSource = "testdata/waits.c"
+const delaysSource = "testdata/delays.c"
 
-func (r rig) lineOf(marker string) int { return testenv.Line(r, waitsSource, "line:"+marker) }
+func (r rig) lineOf(marker string) int { return testenv.Line(r, delaysSource, "line:"+marker) }
 
 func passesThrough(p profile.Place, function string) bool {
 	return slices.ContainsFunc(p.Stack, func(f profile.Frame) bool { return f.Function == function })
@@ -39,7 +39,7 @@ func (r rig) expectPeer(o outcome) {
 func TestPeersHoweverTheProgramWaits(t *testing.T) {
 	onEBPF(t, func(r rig) {
 		for way, call := range map[string]string{"read tcp": "read", "poll unix": "poll", "epoll tcp": "epoll_"} {
-			o := r.launch(append([]string{r.c("waits"), "ask"}, strings.Fields(way)...)...)
+			o := r.launch(append([]string{r.c("delays"), "ask"}, strings.Fields(way)...)...)
 			r.expectPeer(o)
 			var reasons []string
 			for _, site := range o.Sites {
@@ -58,7 +58,7 @@ func TestPeersHoweverTheProgramWaits(t *testing.T) {
 func TestPeerOfAConnectionOlderThanTheRecording(t *testing.T) {
 	onEBPF(t, func(r rig) {
 		for _, family := range []string{"tcp", "unix"} {
-			p := r.start(r.c("waits"), "ask", "read", family, "old").expect("ready")
+			p := r.start(r.c("delays"), "ask", "read", family, "old").expect("ready")
 			observer := r.attach(p.pid)
 			p.nudge().expect("done")
 			o := observer.interrupt()
@@ -80,8 +80,8 @@ func (r rig) longestStall(o outcome, thread string) profile.Stall {
 func TestAStallOnALockNamesItsHolder(t *testing.T) {
 	testenv.HostOnly(t, "a guest is too slow to keep time")
 	onEBPF(t, func(r rig) {
-		o := r.launch(r.c("waits"), "turn", "lock")
-		stall := r.longestStall(o, "waits")
+		o := r.launch(r.c("delays"), "turn", "lock")
+		stall := r.longestStall(o, "delays")
 		equal(r, "the stall", fmt.Sprint(stall.Cause, " ", stall.Reason, " ", stall.Line), fmt.Sprint("blocked lock ", r.lineOf("lock")))
 		if w := stall.WokenBy; w == nil || w.Thread != "janitor" || w.Line != r.lineOf("unlock") {
 			r.Errorf("it was woken by %+v", w)
@@ -99,16 +99,16 @@ func TestStallsOnTheCPU(t *testing.T) {
 	testenv.HostOnly(t, "a guest is too slow to keep time")
 	onEBPF(t, func(r rig) {
 		// On a busy machine, the largest part may be the wait for a CPU.
-		stall := r.longestStall(r.launch(r.c("waits"), "turn", "cpu"), "waits")
+		stall := r.longestStall(r.launch(r.c("delays"), "turn", "cpu"), "delays")
 		if stall.Parts[profile.CauseCPU] < 100e6 || stall.Parts[profile.CauseBlocked] != 0 || !passesThrough(stall.Place, "rebuild") || !stall.Loop {
 			r.Errorf("got %+v", stall)
 		}
-		words, saved := r.ringtoll("--stall", "1ms", "--", r.c("waits"), "turn", "fork")
-		stall = r.longestStall(r.load(testenv.Run(r, r.command(words...)), saved), "waits")
+		words, saved := r.ringtoll("--stall", "1ms", "--", r.c("delays"), "turn", "fork")
+		stall = r.longestStall(r.load(testenv.Run(r, r.command(words...)), saved), "delays")
 		if stall.Cause != profile.CauseRunnable && stall.Reason != profile.ReasonFork {
 			r.Errorf("got %+v", stall)
 		}
-		batch := r.launch(r.c("waits"), "batch")
+		batch := r.launch(r.c("delays"), "batch")
 		equal(r, "stalls of a batch job", len(batch.Stalls), 0)
 		equal(r, "its hottest code", batch.CPU[0].Function, "rebuild")
 	})
@@ -117,7 +117,7 @@ func TestStallsOnTheCPU(t *testing.T) {
 func TestTheInsideOfACall(t *testing.T) {
 	testenv.HostOnly(t, "a guest is too slow to keep time")
 	onEBPF(t, func(r rig) {
-		o := r.launch(r.c("waits"), "wide")
+		o := r.launch(r.c("delays"), "wide")
 		site := slices.MaxFunc(o.Sites, func(a, b profile.Site) int { return cmp.Compare(profile.Value(a.CPUNS), profile.Value(b.CPUNS)) })
 		if site.Name != "poll" || len(site.Inside) == 0 || site.Inside[0].Area != profile.AreaPoll || !slices.Contains(site.KernelStacks[0].Functions, "do_sys_poll") {
 			r.Errorf("got %+v", site)
@@ -128,7 +128,7 @@ func TestTheInsideOfACall(t *testing.T) {
 func TestAdoptedSleepersAreNotBookedAsRunning(t *testing.T) {
 	testenv.HostOnly(t, "a guest is too slow to keep time")
 	onEBPF(t, func(r rig) {
-		p := r.start(r.c("waits"), "doze").expect("ready")
+		p := r.start(r.c("delays"), "doze").expect("ready")
 		for range 3 {
 			words, saved := r.ringtoll("-d", "100ms", "-p", strconv.Itoa(p.pid))
 			for _, thread := range r.load(testenv.Run(r, r.command(words...)), saved).Threads {
@@ -146,7 +146,7 @@ func TestAdoptedSleepersAreNotBookedAsRunning(t *testing.T) {
 
 func TestPtraceSeesNoTimes(t *testing.T) {
 	on(t, func(r rig) {
-		o := r.launch(r.c("waits"), "ask", "read", "unix")
+		o := r.launch(r.c("delays"), "ask", "read", "unix")
 		if o.Peers != nil || o.Stalls != nil || o.CPU != nil || o.Sites[0].Idle != nil || o.Sites[0].WokenBy != nil || o.Sites[0].Inside != nil {
 			r.Errorf("got %+v", o.Profile)
 		}

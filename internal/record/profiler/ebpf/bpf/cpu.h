@@ -66,7 +66,7 @@ int on_cpu_sample(u64 *ctx)
 		count_kernel_sample(state->followed.pid);
 	if (!is_watched(&state->followed) || state->sending || state->calibrating || bpf_get_prandom_u32() % sample_stride)
 		return 0;
-	u32 weight = thinned(sample_stride);
+	u32 weight = thinned(sample_stride, THIN_OTHERS_FROM);
 	s32 nr = in_kernel ? call_number(user_regs(task)) : -1;
 	bool has_stack = weight && has_user_stack(task, state) && send_own_stack(state, nr >= 0);
 	struct cpu_record *record = weight && ring_has_room() ? bpf_ringbuf_reserve(&records, sizeof *record, 0) : NULL;

@@ -24,8 +24,9 @@
 #define DEPTH_BITS 0x7ff
 // How far a wrapper's caller may be from it, to be taken for code.
 #define NEARBY_CODE (64 << 20)
-// From so many eighths of the ring on, each further eighth keeps a quarter of the samples.
-#define THIN_FROM 4
+// From so many eighths of the ring on, each further eighth keeps a quarter of the samples. Calls
+// matter most, and those of a name that is still rare most of all.
+enum { THIN_OTHERS_FROM = 2, THIN_CALLS_FROM = 4, THIN_RARE_CALLS_FROM = 6, RARE_NAME_CALLS = 500 };
 
 // The time between one CPU's samples that is aimed for in a long run.
 const volatile u64 sample_gap_ns = 1000000;
@@ -92,12 +93,12 @@ static __always_inline void begin_block(struct slot *slot, struct pace *pace, u6
 }
 
 // When the reader falls behind, samples are thinned at random and the others weigh more.
-static __always_inline u32 thinned(u32 weight)
+static __always_inline u32 thinned(u32 weight, u64 from)
 {
 	u64 used = ring_eighths_used();
-	if (used < THIN_FROM)
+	if (used < from)
 		return weight;
-	u32 one_in = 4 << 2 * (smaller(used, 7) - THIN_FROM);
+	u32 one_in = 4 << 2 * smaller(used - from, 3);
 	return bpf_get_prandom_u32() % one_in ? 0 : weight * one_in;
 }
 
@@ -128,20 +129,20 @@ __noinline int draw_weight(u64 kind, u64 signature, u32 count, u64 now)
 }
 
 // settle_weight counts some crossings, and returns the weight of their sample once it has been thinned.
-static __always_inline u32 settle_weight(enum crossing kind, u32 count, u32 weight)
+static __always_inline u32 settle_weight(enum crossing kind, u32 count, u32 weight, u64 thin_from)
 {
 	struct cpu_state *cpu = this_cpu();
 	if (!cpu)
 		return 0;
 	cpu->totals[kind] += count;
-	weight = weight ? thinned(weight) : 0;
+	weight = weight ? thinned(weight, thin_from) : 0;
 	cpu->skipped[kind] += count - !!weight;
 	return weight;
 }
 
 static __always_inline u32 sample_weight(enum crossing kind, u64 signature, bool always, u64 now)
 {
-	return settle_weight(kind, 1, always ? 1 : draw_weight(kind, signature, 1, now));
+	return settle_weight(kind, 1, always ? 1 : draw_weight(kind, signature, 1, now), kind == CROSSING_FAULT ? THIN_OTHERS_FROM : THIN_CALLS_FROM);
 }
 
 // send_own_stack is send_stack for the profiler, whose CPU sampler may interrupt it.

@@ -211,7 +211,7 @@ int list_threads(struct bpf_iter__task *ctx)
 	live.facts.owed = is_owed(state);
 	live.facts.held = is_held(state, live.args, live.facts.owed);
 	live.facts.slept_deeply = state->slept_deeply;
-	if (live.in_call && live.facts.held)
+	if (live.in_call && counts_as_held(state, &live.facts))
 		live.summary.held_ns += live.facts.wait_ns;
 	bpf_probe_read_kernel(live.registers, sizeof live.registers, user_regs(task));
 	live.compat = runs_32_bit_code(task, live.registers);

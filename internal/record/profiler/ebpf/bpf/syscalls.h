@@ -168,7 +168,7 @@ __noinline int sample_call(u32 count, u32 always, s64 result, u64 now)
 			signature = mix(signature, caller_signature(regs));
 		weight = draw_weight(CROSSING_SYSCALL, signature, count, now);
 	}
-	return settle_weight(CROSSING_SYSCALL, count, weight);
+	return settle_weight(CROSSING_SYSCALL, count, weight, name_counts[slot_of(&state->followed)] < RARE_NAME_CALLS ? THIN_RARE_CALLS_FROM : THIN_CALLS_FROM);
 }
 
 static __always_inline void finish_call(struct task_state *state, struct call_facts *facts, u64 now, u64 duration, bool ordinary, bool always)

@@ -39,6 +39,12 @@ static __always_inline bool is_held(struct task_state *state, const u64 args[6],
 	return true;
 }
 
+// A thread's sum leaves out its waits for children, or every shell would lead a host's ranking.
+static __always_inline bool counts_as_held(struct task_state *state, struct call_facts *facts)
+{
+	return facts->held && !(shape_of(state)->flags & SHAPE_REAPS);
+}
+
 // end_turn runs as an idle wait returns.
 __noinline int end_turn(u64 now, u32 is_loop)
 {
@@ -78,7 +84,7 @@ static __always_inline void judge_wait(struct task_state *state, struct call_fac
 	facts->owed = is_owed(state);
 	facts->held = is_held(state, args, facts->owed);
 	facts->slept_deeply = state->slept_deeply;
-	state->held_ns += facts->held ? facts->wait_ns : 0;
+	state->held_ns += counts_as_held(state, facts) ? facts->wait_ns : 0;
 	// An event loop that is owed a reply is ready for other work all the same.
 	bool is_loop = kind == WAIT_LOOP || (kind == WAIT_POLL && args[1] > FEW_DESCRIPTORS);
 	if (is_loop || !facts->held)
