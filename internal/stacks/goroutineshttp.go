@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"regexp"
@@ -19,6 +20,10 @@ type httpCallers struct {
 	byServer map[string]*callerSet
 	// sole is for a sample whose server could not be read. It has frames while there is only one.
 	sole *location
+	// recent spares most samples the reading of their connection. It is soon forgotten, since
+	// the address may come to be another's.
+	recent      map[uint64]*callerSet
+	recentUntil time.Time
 	// paidOff is when the time spent on listing goroutines has been earned back.
 	paidOff, nextListing time.Time
 }
@@ -32,8 +37,9 @@ type callerSet struct {
 const (
 	maxServers, maxCallerStacks = 256, 256
 	// After a burst, listing goroutines gets one part in listingShare of the time.
-	listingBurst, listingShare = 20 * time.Millisecond, 100
+	listingBurst, listingShare = 20 * time.Millisecond, 200
 	listingRest                = 10 * time.Millisecond
+	recentSpan                 = 100 * time.Millisecond
 	longestListing             = 20 * time.Millisecond
 )
 
@@ -48,29 +54,31 @@ func (s *Space) withHTTPCaller(id ID, copied []byte) ID {
 	if arguments[awaitsResponse]|arguments[servesConnection]|arguments[dialsConnection] == 0 {
 		return id
 	}
-	p, memory := s.goState(), processMemory(s.pid)
+	p := s.goState()
 	c := &p.callers
 	if c.sole == nil {
-		c.sole, c.byServer = r.newCallersLocation(), map[string]*callerSet{}
+		c.sole, c.byServer, c.recent = r.newCallersLocation(), map[string]*callerSet{}, map[uint64]*callerSet{}
 	}
+	if p.listing && arguments[awaitsResponse] == 0 {
+		return id
+	}
+	began := time.Now()
+	if began.After(c.recentUntil) {
+		clear(c.recent)
+		c.recentUntil = began.Add(recentSpan)
+	}
+	set := s.callersOf(&arguments, copied)
 	if arguments[awaitsResponse] != 0 {
-		c.addCaller(r, serverOfConnection(memory, arguments[awaitsResponse]), id)
+		c.addCaller(r, set, id)
 		return id
-	}
-	if p.listing {
-		return id
-	}
-	server := serverOfConnection(memory, arguments[servesConnection])
-	if arguments[dialsConnection] != 0 {
-		server = serverOfDial(memory, arguments[dialsConnection], copied)
 	}
 	callers := c.sole
-	if set := c.setOf(r, server); set != nil {
+	if set != nil {
 		if callers = set.location; set.divided {
 			return id
 		}
 	}
-	if began := time.Now(); began.After(c.nextListing) && c.paidOff.Sub(began) < listingBurst*listingShare {
+	if began.After(c.nextListing) && c.paidOff.Sub(began) < listingBurst*listingShare {
 		// The walks of the waiting goroutines lead back here. Without them, there is merely no line.
 		_, _, _ = s.Goroutines(began.Add(longestListing))
 		if c.paidOff.Before(began) {
@@ -78,20 +86,36 @@ func (s *Space) withHTTPCaller(id ID, copied []byte) ID {
 		}
 		c.paidOff, c.nextListing = c.paidOff.Add(time.Since(began)*listingShare), time.Now().Add(listingRest)
 	}
-	return r.with(id, len(r.stacks[id])/indexBytes, callers)
+	w := &r.walker // whose buffer is free again
+	w.stack = binary.LittleEndian.AppendUint32(append(w.stack[:0], r.stacks[id]...), callers.index)
+	id, _ = r.intern(w.stack)
+	return id
 }
 
-func (c *httpCallers) setOf(r *Resolver, server string) *callerSet {
+// callersOf returns the set for the server that a goroutine deals with, or nil.
+func (s *Space) callersOf(arguments *[goRoles]uint64, stack []byte) *callerSet {
+	c, memory := &s.golang.callers, processMemory(s.pid)
+	object := cmp.Or(arguments[awaitsResponse], arguments[servesConnection], arguments[dialsConnection])
+	dialling := object == arguments[dialsConnection]
+	if set := c.recent[object]; set != nil && (!dialling || len(c.byServer) == 1) {
+		return set
+	}
+	var server string
+	if dialling {
+		server = serverOfDial(memory, object, stack)
+	} else {
+		server = serverOfConnection(memory, object)
+	}
 	if server != "" && c.byServer[server] == nil && len(c.byServer) < maxServers {
-		c.byServer[server] = &callerSet{location: r.newCallersLocation(), seen: map[ID]bool{}}
+		c.byServer[server] = &callerSet{location: s.resolver.newCallersLocation(), seen: map[ID]bool{}}
 		c.sole.frames = []profile.Frame{}
 	}
+	c.recent[object] = c.byServer[server]
 	return c.byServer[server]
 }
 
 // addCaller takes note of a stack that is in a round trip to a server.
-func (c *httpCallers) addCaller(r *Resolver, server string, id ID) {
-	set := c.setOf(r, server)
+func (c *httpCallers) addCaller(r *Resolver, set *callerSet, id ID) {
 	if set == nil || set.divided || set.seen[id] {
 		return
 	}

@@ -153,7 +153,7 @@ func (q *investigation) onGoDescriptor(t *Thread, fd int) Wait {
 // lookAgainAtGoroutines counts one that waits for a lock as moving if any in its queue has.
 func (p *process) lookAgainAtGoroutines() {
 	proc.InParallel(p.goroutines, func(_ int, t *Thread) {
-		if t.second = p.threads[0].second; t.live.Moved() {
+		if t.second = p.threads[0].second; t.State == Blocked && t.live.Moved() {
 			t.Wakeups = 1
 		}
 	})
