@@ -122,7 +122,7 @@ func (f *targetFlags) awaitDescendants(ctx context.Context, cmd *cobra.Command, 
 		}
 	}
 	switch {
-	case ctx.Err() == nil, ended && !(t.Launched() && session.Outlived()), f.duration > 0 && time.Now().After(f.deadline):
+	case ctx.Err() == nil, ended && (!t.Launched() || !session.Outlived()), f.duration > 0 && time.Now().After(f.deadline):
 		return ""
 	case t.Launched():
 		return "ringtoll was interrupted before the command ended"

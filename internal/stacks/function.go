@@ -156,7 +156,7 @@ func (f *Function) search(im *image, h *home) {
 	}
 	if info := im.debugInfo(); info != nil {
 		info.Functions(func(name, linkage string, spans [][2]uint64, inlined bool) {
-			if !f.matches(name) && !(mangled(linkage) && f.matchesSymbol(linkage)) {
+			if !f.matches(name) && (!mangled(linkage) || !f.matchesSymbol(linkage)) {
 				return
 			}
 			for _, s := range spans {
