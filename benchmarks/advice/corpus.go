@@ -31,7 +31,7 @@ const (
 	redis      = "redis-server --bind 127.0.0.1 --save '' --port "
 	redisLoad  = "redis-benchmark -q -p $PORT "
 	postgres   = "setpriv --reuid postgres --regid postgres --clear-groups postgres -D database -h 127.0.0.1 -k '' -p $PORT"
-	pgbench    = "pgbench -n -S -h 127.0.0.1 -p $PORT -U postgres "
+	pgbench    = "pgbench -n -S -h 127.0.0.1 -p $PORT -U postgres postgres "
 	quickHTTP  = "./gocases http PEER 0"
 	slowHTTP   = "./gocases http PEER 100ms"
 	lines      = "./gocases lines"

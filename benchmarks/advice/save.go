@@ -79,7 +79,9 @@ func trimSites(p *profile.Profile) {
 	for i, s := range p.Sites {
 		// One slight site may be all that shows a line of the user's.
 		isNewLine := len(s.Stack) > 0 && s.Stack[profile.OwnIndex(s.Stack)].Origin == profile.OriginOwn && s.Through == "" && s.Line > 0 && !lines[s.Line]
-		if i < mostSites && weight(&s) >= leastShare*weight(&p.Sites[0]) || isNewLine || s.Name == "socketpair" {
+		// Few calls that give memory back explain many faults.
+		churns := s.Traits[profile.TraitReleased]+s.Traits[profile.TraitRemapped] > 0
+		if i < mostSites && (churns || weight(&s) >= leastShare*weight(&p.Sites[0])) || isNewLine || s.Name == "socketpair" {
 			s.KernelStacks, s.WokenBy = nil, head(s.WokenBy, 1)
 			lines[s.Line], kept = true, append(kept, s)
 		}
@@ -111,7 +113,8 @@ func trimThreads(p *profile.Profile) {
 // anonymize takes out what only this machine and this run's directories have.
 func (b *bench) anonymize(p *profile.Profile) {
 	home, _ := os.UserHomeDir()
-	paths := strings.NewReplacer(b.source, "/src", filepath.Dir(filepath.Dir(filepath.Dir(b.source))), "/repository", b.dir, "/work", cmp.Or(home, "/root"), "/home")
+	repository := strings.TrimSuffix(b.source, "/"+testdata)
+	paths := strings.NewReplacer(b.source, "/src", repository, "/repository", filepath.Dir(repository), "/projects", b.dir, "/srv", cmp.Or(home, "/root"), "/home")
 	p.Host, p.Containers, p.Target.Name = profile.Host{Arch: p.Host.Arch, CPUs: p.Host.CPUs}, nil, filepath.Base(p.Target.Name)
 	for i := range p.Threads {
 		p.Threads[i].Cgroup = ""

@@ -28,5 +28,5 @@ install -d -o postgres database
 as_postgres="setpriv --reuid postgres --regid postgres --clear-groups"
 $as_postgres initdb -N -A trust database > /dev/null
 $as_postgres pg_ctl -s -D database -l database/log -o "-c listen_addresses= -k $PWD/database" start
-pgbench -q -i -h "$PWD/database" -U postgres 2> /dev/null
+pgbench -q -i -h "$PWD/database" -U postgres postgres 2> /dev/null
 $as_postgres pg_ctl -s -D database stop

@@ -30,6 +30,8 @@ var waitSigns = []struct {
 	// In a stripped Python, nothing else calls pthread_cond_timedwait straight from the interpreter.
 	{regexp.MustCompile(`take_gil|pthread_cond_timedwait\S* < ( < ){0,3}(PyEval_(RestoreThread|AcquireThread)|_PyThreadState_Attach|_Py_HandlePending|PyGILState_Ensure|\S+ \(python\))`), waitSense{reason: profile.ReasonGIL}},
 	{regexp.MustCompile(`SyncProcessRunner|Popen\.(_?communicate|_?wait)|Process(Impl)?\.waitFor`), waitSense{reason: profile.ReasonChild}},
+	// An event loop waits for work in its poller, so a sleep beneath it is a handler's.
+	{regexp.MustCompile(`^\S*(nanosleep|select).* < (time_sleep|pysleep)\b.*\._run_once\b|^\S*nanosleep.*\._run_once\b`), waitSense{reason: profile.ReasonSleep}},
 	// The queues of pools, and waits for threads whose own time is accounted for.
 	{regexp.MustCompile(`runtime\.(findRunnable|schedule|stopm|sysmon|mcall|templateThread|notetsleepg)|ThreadPoolExecutor\.getTask|ForkJoinPool\.awaitWork|` +
 		`Queue\.(take|poll|get)\b|SimpleQueue_get|< _worker \(python\)|Thread\.join|pthread_(clock|timed)?join|ThreadHandle_join|_wait_for_tstate_lock|< _shutdown\b|uv_cond_wait`), waitSense{idle: true}},

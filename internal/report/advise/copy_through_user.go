@@ -15,8 +15,6 @@ const (
 	minForwardedShare = 0.9
 	// minDiskShare is the waiting, as a share of their CPU time, from which reads went to a disk.
 	minDiskShare = 0.1
-	// sentByCopyShare is the part of a write to a socket that copies, which sendfile does not.
-	sentByCopyShare = 0.5
 )
 
 // copyThroughUser finds data that is read only to be written again.
@@ -40,9 +38,6 @@ func copyThroughUser(a *analysis) {
 			copyNS = min(copyNS, a.costOfSome(writes, n))
 		}
 		saving := copyNS + n*a.Prices.SyscallNS
-		if kindOf(writes[0]) == descriptor.TCP && 2*sources.on(descriptor.File).bytes() > sources.bytes() {
-			saving += sentByCopyShare * a.costOfSome(writes, n)
-		}
 		if n < minPerObject || !a.worth(saving) {
 			continue
 		}

@@ -8,13 +8,15 @@ import (
 )
 
 const (
+	minRunningNS      = 150e6 // below which a burst of threads is over before anyone could mind
 	minRunnableNS     = 300e6
 	minRunnableRatio  = 0.75 // to the time that the threads ran
 	minRunnableShare  = 0.4  // of the recording
 	minThrottledNS    = 100e6
 	minThrottledShare = 0.1 // of the recording
-	// minTurnNS is the mean wait for a CPU below which threads are only handing work to each other.
-	minTurnNS = 200e3
+	// minTurnNS is the mean wait for a CPU below which threads are only handing work to each other, or
+	// to a client on the same machine. A neighbour that computes keeps a CPU for a whole time slice.
+	minTurnNS = 1e6
 	// Threads are in each other's way if they want more than oneThread of CPUs and get nearly a whole one.
 	oneThread, nearlyWhole = 1.2, 0.8
 	// minFilledShare of the machine's CPUs allows for a job's serial start and end.
@@ -40,7 +42,7 @@ func cpuStarved(a *analysis) {
 	wanted, got := (runnable+float64(t.OnCPUNS))/duration, float64(t.OnCPUNS)/duration
 	// A job that keeps every CPU busy ends no sooner with fewer threads.
 	fillsMachine := a.Host.CPUs > 1 && got >= minFilledShare*float64(a.Host.CPUs) && !a.serves()
-	if fillsMachine || runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
+	if fillsMachine || a.cpuNS < minRunningNS || runnable < max(minRunnableNS, minRunnableRatio*float64(t.OnCPUNS), minRunnableShare*duration, minTurnNS*turns) {
 		return
 	}
 	// The kernel's count of throttling is lost with a cgroup that ends before the recording does.

@@ -9,7 +9,7 @@ import (
 
 const (
 	// Every program faults its memory in once, so first touches have higher thresholds than most.
-	minFirstTouches    = 10_000
+	minFirstTouches    = 20_000
 	minFirstTouchShare = 0.1
 
 	minMajorFaults = 100

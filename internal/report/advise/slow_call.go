@@ -45,11 +45,12 @@ func slowSync(a *analysis) {
 
 // slowPeer finds the peers whose replies the target spends much of its time waiting for.
 func slowPeer(a *analysis) {
+	lostNS := float64(a.DurationNS) - a.elapsedNS
 	for _, peer := range a.openPeers {
 		waitNS, mean := float64(peer.WaitNS), float64(peer.WaitNS/peer.Exchanges)
-		slow := mean >= slowPeerNS || float64(peer.P50NS) >= slowCallNS && a.cpuNS < maxBusyShare*a.elapsedNS
+		slow := mean >= slowPeerNS || float64(peer.P50NS) >= slowCallNS && a.cpuNS+lostNS < maxBusyShare*float64(a.DurationNS)
 		// A reply that is there counts as awaited until the thread gets a CPU.
-		if !slow || waitNS-(float64(a.DurationNS)-a.elapsedNS) < max(minWaitNS, minPeerShare*a.cpuNS) {
+		if !slow || waitNS-lostNS < max(minWaitNS, minPeerShare*a.cpuNS) {
 			continue
 		}
 		a.explainPeer(peer)

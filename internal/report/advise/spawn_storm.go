@@ -15,6 +15,8 @@ const (
 	// A process or thread that uses more CPU time than this did work that outweighs its start.
 	briefProcessNS = 10e6
 	briefThreadNS  = 1e6
+	// briefSessionNS is the same for a server's process that serves one connection.
+	briefSessionNS = 30e6
 	// minSpawnShare of the CPU time leaves out a build, where each compiler has a few brief helpers.
 	minSpawnShare = 0.1
 	// maxPerSpawn is how many crossings a site can make for each spawn and still be part of starting it.
@@ -26,12 +28,18 @@ var spawnCalls = []string{"clone", "clone3", "fork", "vfork"}
 // spawnStorm finds processes and threads that are started for very little work each.
 func spawnStorm(a *analysis) {
 	var processes, threads brief
+	accepted := a.all.calls(acceptCalls...).successes()
+	perConnection := accepted >= minSpawns && 2*float64(a.Totals.Syscall("execve").Count) < accepted
+	processLimitNS := briefProcessNS
+	if perConnection {
+		processLimitNS = briefSessionNS
+	}
 	for i := range a.Threads {
 		switch t := &a.Threads[i]; {
 		case !t.Exited || t.TID == a.Target.PID && t.Merged == 0:
 		case t.Syscall("exit").Count == 0:
 			// Threads that die with their process were started by its runtime, and are part of its cost.
-			processes.add(a, t, briefProcessNS, t.PID == t.TID)
+			processes.add(a, t, processLimitNS, t.PID == t.TID)
 		default:
 			threads.add(a, t, briefThreadNS, true)
 		}
@@ -59,10 +67,10 @@ func spawnStorm(a *analysis) {
 		summary: fmt.Sprintf("%s, most of them named %s, started and soon ended, with ~%s of crossings each",
 			a.amount(n, noun, countedFrom), name, units.Duration(saving/n)),
 	}
-	switch forked := float64(a.Totals.Syscall("execve").Count) < n/2; {
-	case noun == "thread":
-		r.topic, r.savingNS = "spawn-storm/threads", a.withColdStarts(saving, a.all.calls().count())
-	case forked && a.all.calls(acceptCalls...).successes() >= n/2:
+	switch {
+	case noun == "thread": // Of a brief thread's user code, about half is its runtime's setting up.
+		r.topic, r.savingNS = "spawn-storm/threads", saving+min(saving, tasks.cpuNS-tasks.tollNS)/2
+	case perConnection && 2*accepted >= n:
 		// All that such a process does but for its few requests is to start and to end.
 		r.topic, r.savingNS = "spawn-storm/connections", saving+tasks.cpuNS-tasks.tollNS
 		r.summary = fmt.Sprintf("%s each got a new process, which soon ended, at ~%s of CPU time each",

@@ -26,7 +26,7 @@ func Text(w io.Writer, p *profile.Profile, options Options) error {
 	for r.rows = mostRows; ; r.rows-- {
 		r.page = &page{colour: options.Colour}
 		r.write(verdict, findings)
-		if r.rows == 1 || !r.fits() || r.page.height() <= screenLines {
+		if r.rows == 0 || !r.fits() || r.page.height() <= screenLines {
 			return r.page.writeTo(w)
 		}
 	}
@@ -36,7 +36,8 @@ type textReport struct {
 	scale
 	page    *page
 	options Options
-	// rows is the length of each list in a report that has to fit a screen.
+	// rows is the length of each list in a report that has to fit a screen. At 0, lists keep one row,
+	// and only the first finding has its details.
 	rows int
 }
 
@@ -46,7 +47,7 @@ func (r *textReport) fits() bool { return !r.options.All && r.options.Top == 0 }
 // most returns how many rows a list may have.
 func (r *textReport) most(usual int) int {
 	if r.fits() {
-		return r.rows
+		return max(r.rows, 1)
 	}
 	return cmp.Or(r.options.Top, usual)
 }
