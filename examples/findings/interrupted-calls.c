@@ -1,4 +1,4 @@
-// A timer's signal keeps cutting a read short. The fix blocks it in the thread that reads.
+// A timer's signal keeps cutting a poll short. The fix blocks it in the thread that polls.
 #include "pair.h"
 
 #include <sys/time.h>
@@ -15,7 +15,6 @@ int main(int argc, char **argv) {
 	struct itimerval every = {{0, 2000}, {0, 2000}};
 	MUST(setitimer(ITIMER_REAL, &every, NULL) == 0);
 	int event = timer_in(600);
-	long count;
-	while (read(event, &count, sizeof count) < 0) // blamed
+	while (poll(&(struct pollfd){event, POLLIN}, 1, -1) < 0) // blamed
 		MUST(errno == EINTR);
 }

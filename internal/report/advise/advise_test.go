@@ -164,8 +164,7 @@ var cases = []struct {
 		calls("brk", 40, profile.TraitReleased), events(profile.KindFault, "minor", 5000, 0, profile.TraitRemapped)}},
 	{"swapping", "page-faults", []sketch{events(profile.KindFault, "major", 500, 400e6)}},
 	{"a signal whose calls fail", "interrupted-calls", []sketch{
-		calls("read", 5000, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 5000, 0),
-		calls("rt_sigreturn", 5000).failing("EINTR")}},
+		calls("ppoll", 5000, profile.TraitRestarted, profile.TraitInterruptedBy+"SIGALRM"), events(profile.KindSignal, "SIGALRM", 5000, 0)}},
 	{"a journal that a server syncs each second", "", []sketch{calls("write", many, small).of(90).on("file", "/data/appendonly.aof").replying()}},
 	{"datagrams on a unix socket", "", []sketch{calls("sendto", many, small, profile.TraitRepeated).of(12).on("unix", "/dev/log").inside("unix_dgram_sendmsg")}},
 	{"a stream on a unix socket", "small-writes", []sketch{

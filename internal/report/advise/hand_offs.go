@@ -28,10 +28,13 @@ func handOffs(a *analysis) {
 	if n < minHandOffs || n <= maxHandOffsPerReply*a.replies() {
 		return
 	}
-	// An event loop gets its answer through an eventfd.
-	calls := slices.Concat(waits, wakes)
+	// The thread that asks waits for each answer: on a futex of its own or, in an event loop, for an
+	// eventfd. One that only feeds idle workers does not.
+	calls, lines := slices.Concat(waits, wakes), waits.byLine()
 	if events := a.open.calls(slices.Concat(readCalls, writeCalls)...).on(descriptor.Other); events.count() >= manyShare*n {
 		calls = slices.Concat(calls, events, a.open.calls(pollCalls...).foreground())
+	} else if len(lines) < 2 || lines[1].count() < manyShare*lines[0].count() {
+		return
 	}
 	if a.cost(calls) < minHandOffShare*a.cpuNS {
 		return

@@ -2,6 +2,7 @@ package advise
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -19,9 +20,14 @@ var awaitSignals = map[string]bool{"pause": true, "rt_sigsuspend": true, "sigsus
 
 // interruptedCalls finds lines whose calls are cut short by signals again and again.
 func interruptedCalls(a *analysis) {
-	// The kernel's restart code is the same either way. What the program saw is what the handler returned to.
-	failed := a.Totals.Syscall("rt_sigreturn").Errnos["EINTR"] + a.Totals.Syscall("sigreturn").Errnos["EINTR"]
-	cut := func(s *profile.Site) int64 { return s.Errnos["EINTR"] + min(s.Traits[profile.TraitRestarted], failed) }
+	// A read leaves the kernel with the same code whether or not SA_RESTART will start it again, and
+	// the handler's flags are not recorded. Polls and sleeps fail whatever those are.
+	cut := func(s *profile.Site) int64 {
+		if slices.Contains(pollCalls, s.Name) || strings.HasSuffix(s.Name, "nanosleep") {
+			return s.Errnos["EINTR"] + s.Traits[profile.TraitRestarted]
+		}
+		return s.Errnos["EINTR"]
+	}
 	candidates := a.open.calls().foreground().where(func(s *profile.Site) bool { return cut(s) > 0 && !awaitSignals[s.Name] })
 	for _, calls := range candidates.byLine() {
 		n := calls.sum(cut)

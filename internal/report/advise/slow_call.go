@@ -54,8 +54,12 @@ func slowPeer(a *analysis) {
 			continue
 		}
 		a.explainPeer(peer)
+		at := a.askedAt(peer.Place)
+		if reads := a.all.calls(readCalls...).with(peer).heldUp().own(); len(reads) > 0 {
+			at = reads.longestHeld().Place()
+		}
 		a.report(report{
-			topic: "slow-call/peer", subject: PeerName(peer), waitNS: waitNS, also: a.open.with(peer), at: a.askedAt(peer.Place),
+			topic: "slow-call/peer", subject: PeerName(peer), waitNS: waitNS, also: a.open.with(peer), at: at,
 			summary: fmt.Sprintf("%s to %s waited %s: %s at the median, and %s at p99", units.Plural(peer.Exchanges, "request"), PeerName(peer),
 				units.Duration(waitNS), units.Duration(peer.P50NS), units.Duration(peer.P99NS)),
 		})
