@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	minHandOffs = 2000
+	minHandOffs = 8000
 	// minHandOffShare of the CPU time leaves out workers whose tasks outweigh their waking.
 	minHandOffShare = 0.3
 	// maxHandOffsPerReply is what a server with a pool of threads needs.
