@@ -20,7 +20,7 @@ func TestPythonInTheARM64Guest(t *testing.T) {
 	must(t, ringtoll.Build(built, "arm64"))
 	files := map[string]string{
 		"/ringtoll": ringtoll.Path(built), "/split.py": absolute(t, python.source), "/py/bin/python3.13": program,
-		"/py/lib/python3.13/encodings": filepath.Dir(program) + "/../lib/python3.13/encodings",
+		"/py/lib/python3.13/encodings": filepath.Join(program, "../../lib/python3.13/encodings"),
 	}
 	result := guest.Run(t, guest.Machine{Kernel: guest.OldARM64, Files: files, Script: `export PYTHONHOME=/py
 		for backend in ebpf ptrace; do /ringtoll profile --backend $backend --format folded -- /py/bin/python3.13 -S /split.py 20 2>&1; done`})
