@@ -1,4 +1,4 @@
-// A timer's signal keeps cutting a poll short. The fix blocks it in the thread that polls.
+// A timer's signal keeps cutting a read short. The fix lets the kernel restart the read.
 #include "pair.h"
 
 #include <sys/time.h>
@@ -6,15 +6,12 @@
 static void tick(int signal) { (void)signal; }
 
 int main(int argc, char **argv) {
-	struct sigaction action = {.sa_handler = tick};
+	struct sigaction action = {.sa_handler = tick, .sa_flags = is_fixed(argc, argv) ? SA_RESTART : 0};
 	MUST(sigaction(SIGALRM, &action, NULL) == 0);
-	if (is_fixed(argc, argv)) {
-		sigaddset(&action.sa_mask, SIGALRM);
-		MUST(sigprocmask(SIG_BLOCK, &action.sa_mask, NULL) == 0);
-	}
 	struct itimerval every = {{0, 2000}, {0, 2000}};
 	MUST(setitimer(ITIMER_REAL, &every, NULL) == 0);
 	int event = timer_in(600);
-	while (poll(&(struct pollfd){event, POLLIN}, 1, -1) < 0) // blamed
+	char expirations[8];
+	while (read(event, expirations, sizeof expirations) < 0) // blamed
 		MUST(errno == EINTR);
 }

@@ -21,8 +21,8 @@ import (
 
 type execFlags struct {
 	seccompFlags
-	audit, unwatched bool
-	targets          targetFlags
+	audit, unwatched, failOnDenial bool
+	targets                        targetFlags
 }
 
 func newSeccompExec() *cobra.Command {
@@ -41,6 +41,8 @@ func newSeccompExec() *cobra.Command {
 			switch {
 			case f.audit && f.unwatched:
 				return errors.New("--audit has to watch the command; leave out --no-watch")
+			case f.failOnDenial && !f.audit:
+				return errors.New("--fail goes with --audit")
 			case !f.audit && cmd.Flags().Changed("backend"):
 				return errors.New("--backend goes with --audit; a command under its filter is watched only by eBPF")
 			}
@@ -68,6 +70,7 @@ func newSeccompExec() *cobra.Command {
 	f.add(cmd)
 	f.addRecordings(cmd, "lay the filter out for the saved `PROFILE`")
 	cmd.Flags().BoolVar(&f.audit, "audit", false, "deny nothing, and list each call that the filter would have denied")
+	cmd.Flags().BoolVar(&f.failOnDenial, "fail", false, "with --audit, exit with 1 if a call is listed, and with 125 if some went unseen")
 	cmd.Flags().BoolVar(&f.unwatched, "no-watch", false, "do not load eBPF to see which calls are denied")
 	choiceFlag(cmd, &f.targets.backend, "backend", "how --audit observes", backendAuto, profile.BackendEBPF, profile.BackendPtrace)
 	ownFlag(cmd, &f.targets.options.Own)
@@ -119,7 +122,13 @@ func (f *execFlags) runAudit(cmd *cobra.Command, source *seccomp.Source, program
 	<-events.Done()
 	awaitDaemons(cmd, events)
 	status := statusFailed
-	fmt.Fprint(cmd.ErrOrStderr(), auditor.Text(audit.Run{File: source.Path, Gaps: stopAudit(events, &status)}))
+	gaps := stopAudit(events, &status)
+	fmt.Fprint(cmd.ErrOrStderr(), auditor.Text(audit.Run{File: source.Path, Status: status, Gaps: gaps}))
+	if f.failOnDenial && status == 0 && auditor.Found() {
+		status = 1
+	} else if f.failOnDenial && status == 0 && !auditor.SawAll(gaps) {
+		status = statusFailed
+	}
 	return exitStatus(status)
 }
 

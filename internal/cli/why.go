@@ -21,7 +21,7 @@ func newWhy() *cobra.Command {
 		Use:   "why [flags] -p PID",
 		Short: "Say what a live process is stuck on, without touching it",
 		Long: "Say what each thread of a live process waits for, who holds that, and what they wait for in turn.\n" +
-			"Without --sample it only reads: nothing is attached to, stopped or signalled.",
+			"Nothing is stopped or signalled. It only reads, and has the kernel's clock sample running threads.",
 		Example: "  ringtoll why -p 1234\n" +
 			"  sudo ringtoll why -p redis-server --format json",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,9 +34,6 @@ func newWhy() *cobra.Command {
 			}
 			if err := checkDebugDirs(options.DebugDirs); err != nil {
 				return err
-			}
-			if options.Sample && !cmd.Flags().Changed("time-limit") {
-				options.TimeLimit = why.SamplingTimeLimit
 			}
 			report, err := why.Explain(pid, options)
 			if err != nil {
@@ -51,7 +48,7 @@ func newWhy() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&process, "pid", "p", "", "the process, by `PID` or name")
 	cmd.Flags().BoolVar(&options.All, "all", false, "show every group, thread, frame and descriptor")
-	cmd.Flags().BoolVar(&options.Sample, "sample", false, "find where running threads are, with a perf clock event on each for 200 ms")
+	cmd.Flags().BoolVar(&options.Sample, "sample", true, "find where running threads are, with a perf clock event on each for 200 ms")
 	cmd.Flags().StringArrayVar(&options.DebugDirs, "debug-dir", nil, "look for separate debug files in `DIR` too (repeatable)")
 	durationFlag(cmd, &options.TimeLimit, "time-limit", "", "stop reading stacks and searching other processes after this long")
 	formatFlag(cmd, &format)

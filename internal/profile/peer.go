@@ -20,6 +20,16 @@ type Peer struct {
 	Language string `json:"language,omitempty"`
 }
 
+// An Unanswered counts the TCP connections to or from an address that had been silent for a while
+// at the end of the recording, after data had last gone from client to server.
+type Unanswered struct {
+	// Address is the server's. Inbound says that this is the target, which then owes the answers.
+	Address     string `json:"address"`
+	Inbound     bool   `json:"inbound"`
+	Connections int64  `json:"connections"`
+	LongestNS   int64  `json:"longest_ns"`
+}
+
 // A peer's latencies are kept in eight buckets for each doubling, from about a microsecond.
 const (
 	PeerBucketsPerDoubling = 8

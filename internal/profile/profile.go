@@ -32,6 +32,8 @@ type Profile struct {
 	CPU    []Hotspot `json:"cpu"`
 	Peers  []Peer    `json:"peers"`
 	Stalls []Stall   `json:"stalls"`
+	// Unanswered has the longest silence first.
+	Unanswered []Unanswered `json:"unanswered,omitempty"`
 	// StallCounts covers all stalls of at least StallNS, the shortest first.
 	StallCounts []StallCount `json:"stall_counts,omitempty"`
 	StallNS     int64        `json:"stall_ns,omitempty"`

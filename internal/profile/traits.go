@@ -37,6 +37,8 @@ const (
 	TraitFiltered Trait = "filtered"
 	// TraitRestarted is a call that a signal cut short with one of the kernel's restart codes.
 	TraitRestarted Trait = "restarted"
+	// TraitNotResumed is such a call that then fails with EINTR, since the handler lacks SA_RESTART.
+	TraitNotResumed Trait = "not-resumed"
 	// TraitInterruptedBy is followed by the name of the signal that cut a call short.
 	TraitInterruptedBy Trait = "interrupted-by:"
 )

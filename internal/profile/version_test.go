@@ -8,9 +8,16 @@ import (
 	"testing"
 )
 
-// The sample is a real recording of examples/logservice. It must never be recorded anew.
-func TestVersion1OpensWhole(t *testing.T) {
-	saved, err := os.ReadFile("testdata/v1.profile")
+// The samples are real recordings, of a Go service that logs and of a Python one that waits for a
+// peer. They must never be recorded anew.
+func TestEachVersionOpensWhole(t *testing.T) {
+	for n := 1; n <= formatVersion; n++ {
+		t.Run(fmt.Sprint(n), func(t *testing.T) { opensWhole(t, fmt.Sprintf("testdata/v%d.profile", n)) })
+	}
+}
+
+func opensWhole(t *testing.T, path string) {
+	saved, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

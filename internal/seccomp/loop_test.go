@@ -44,7 +44,7 @@ func (d desk) listsDenied(stderr, verdict string) {
 	}
 	want := `two.json ` + verdict + ` 1,001 calls:\n` +
 		`  getppid +1,000 calls +ERRNO\(EPERM\) +` + place("often", "// often") +
-		`  getpgid\(1\) +1 call +ERRNO\(ENOSYS\) +` + place("once", "// once") + `To allow`
+		`  getpgid\(1\) +1 call +ERRNO\(ENOSYS\) +` + place("once", "// once") + `(warning: .*\n)?To allow`
 	if !regexp.MustCompile(want).MatchString(stderr) {
 		d.Errorf("%s does not match:\n%s", want, stderr)
 	}
@@ -61,7 +61,13 @@ func TestAuditDeniesNothingAndListsEachCall(t *testing.T) {
 				d.Errorf("got %+v", result)
 			}
 		}
-		d.contains(run("exec --audit none.json --", program, "plain").Stderr, "none.json would have denied no call\n")
+		d.contains(run("exec --audit none.json --", "true").Stderr, "none.json would have denied no call\n")
+		d.contains(run("exec --audit none.json --", program, "plain").Stderr, "none of the calls that were seen\nwarning: the command ended with status 3")
+		for file, want := range map[string]int{"none.json": 0, "two.json": 1} {
+			if result := run("exec --audit --fail "+file+" --", "sh", "-c", `"$0" plain; true`, program); result.Status != want {
+				d.Errorf("%s: got %+v", file, result)
+			}
+		}
 	})
 }
 
@@ -139,7 +145,7 @@ func TestAddingARecording(t *testing.T) {
 
 	d.expect(0, "denies nothing", "gen --log --no-new-privs start.profile -o log.json")
 	d.expect(3, "0 failed", "exec log.json --", program, "plain")
-	d.expect(3, "would have denied no call and logged 1,002:", "exec --audit log.json --", program, "plain")
+	d.expect(3, "seen and logged 1,002:", "exec --audit log.json --", program, "plain")
 }
 
 func TestSeveralSeccompProfilesInAFile(t *testing.T) {

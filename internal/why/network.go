@@ -216,7 +216,7 @@ const overdueAfter = 2 * time.Second
 
 // overdue reports whether a client has heard nothing since it last sent, long ago.
 func (c connection) overdue() bool {
-	return c.Socket != nil && !c.accepted && c.State == sockets.Established && c.SentLast && c.SinceSent >= overdueAfter
+	return c.Socket != nil && !c.accepted && c.State == sockets.Established && c.Unanswered && c.SinceSent >= overdueAfter
 }
 
 // owesReply reports whether a server has sent nothing since it last read, long ago.

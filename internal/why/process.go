@@ -31,6 +31,9 @@ type process struct {
 	goroutines []*Thread
 	// These say whether its runtime could be seen into.
 	goroutinesWhole, locksRead bool
+	// finished are the threads that ended between the looks, and turnover counts those and the new ones.
+	finished []*Thread
+	turnover int
 	// seen is when the first look at it began.
 	seen time.Time
 	// depth is how many PID namespaces lie between ours and the process's.
@@ -165,9 +168,13 @@ func (p *process) wouldHangUs() bool {
 
 // lookAgain takes the second look, and forgets the threads that have gone.
 func (p *process) lookAgain(fs proc.FS) {
+	before := slices.Clone(p.threads)
 	if p.keep(func(t *Thread) bool { return t.lookAgain(fs) }); len(p.threads) == 0 {
 		p.goroutines = nil
 	}
+	p.finished = slices.DeleteFunc(before, func(t *Thread) bool { return p.byTID[t.TID] != nil })
+	tids, _ := p.dir.TIDs() // none once it has gone
+	p.turnover = len(p.finished) + max(len(tids)-len(p.threads), 0)
 	p.lookAgainAtGoroutines()
 }
 

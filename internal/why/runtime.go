@@ -41,13 +41,13 @@ func (q *investigation) inJVM(t *Thread, hasTimeout bool) (Wait, bool) {
 	case managed.WaitNotify:
 		return timed(Wait{Kind: kindFutex, Object: said.Object, Text: "waits to be notified" + t.line(), state: Idle}, hasTimeout), true
 	case managed.WaitPark:
-		return timed(Wait{Kind: kindFutex, Object: said.Object, Text: "is parked" + prefixed(" on a ", class) + t.line(), state: Idle}, hasTimeout), true
+		return timed(Wait{Kind: kindFutex, Object: said.Object, Text: "is parked" + prefixed(" on ", withArticle(class)) + t.line(), state: Idle}, hasTimeout), true
 	case managed.WaitMonitor:
 		// The JVM's own timeout only makes the thread look at the monitor again.
-		wait.Text, hasTimeout = "waits for the monitor"+prefixed(" of a ", class)+t.line(), false
+		wait.Text, hasTimeout = "waits for the monitor"+prefixed(" of ", withArticle(class))+t.line(), false
 	case managed.WaitLock:
 		class, _, _ = strings.Cut(class, "$")
-		wait.Text = "waits for a " + class + t.line()
+		wait.Text = "waits for " + withArticle(class) + t.line()
 	}
 	if owner := q.threadKnownAs(t.process, said.OwnerTID); owner != nil {
 		wait.Holders, wait.enders = owner.asHolder(), onlyHolders
@@ -55,6 +55,13 @@ func (q *investigation) inJVM(t *Thread, hasTimeout bool) (Wait, bool) {
 		wait.Text += ", held by " + said.OwnerName + ", which has ended or is a virtual thread"
 	}
 	return timed(wait, hasTimeout), true
+}
+
+func withArticle(class string) string {
+	if class != "" && strings.ContainsRune("AEIO", rune(class[0])) {
+		return "an " + class
+	}
+	return prefixed("a ", class)
 }
 
 // unownedDeadlock returns a waiter for each lock of what looks like a deadlock on locks that record

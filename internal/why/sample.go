@@ -45,7 +45,9 @@ func (q *investigation) startSampling(p *process) {
 		}
 		ring, err := openClock(t.TID)
 		if err != nil {
-			q.note("Running threads cannot be sampled (%v); that takes CAP_PERFMON.", err)
+			if !errors.Is(err, unix.ESRCH) {
+				q.note("Running threads cannot be sampled (%v); that takes CAP_PERFMON.", err)
+			}
 			return
 		}
 		q.samplers = append(q.samplers, sampler{t, ring})

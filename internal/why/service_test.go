@@ -129,6 +129,26 @@ func TestJavaDeadlocks(t *testing.T) {
 	})
 }
 
+func TestPythonThatAsksAPeer(t *testing.T) {
+	t.Parallel()
+	testenv.HostOnly(t, needsRuntimes)
+	python, line := testenv.Python.Debian(t).Program, at(t, hungPython, "line:request")
+	report := await(t, start(t, python, hungPython, "unanswered"), "* is stuck: *, "+line+", waits for data on TCP *")
+	if got := text(report); !strings.Contains(got, "at ask  hung.py") || strings.Contains(got, "sock_recv") {
+		t.Errorf("want the script's frames without the interpreter's:\n%s", got)
+	}
+	await(t, start(t, python, hungPython, "threads"), "* is working: # thread* began or ended between the looks*")
+}
+
+func TestAQuickReplyIsNotOverdue(t *testing.T) {
+	t.Parallel()
+	testenv.HostOnly(t, needsRuntimes)
+	pid := start(t, testenv.Python.Debian(t).Program, hungPython, "answered")
+	awaitThat(t, pid, "* is idle: *", func(r *Report) bool {
+		return r.Threads[0].WaitingNS != nil && *r.Threads[0].WaitingNS > int64(overdueAfter) && !strings.Contains(r.Summary, "unanswered")
+	})
+}
+
 func TestServiceThatTakesNoConnections(t *testing.T) {
 	t.Parallel()
 	testenv.HostOnly(t, needsRuntimes)
@@ -143,7 +163,7 @@ func TestWhereAThreadSpins(t *testing.T) {
 	t.Parallel()
 	testenv.Root(t)
 	pid := stage(t, "spin")
-	expectText(t, text(await(t, pid, "* is spinning: *")), "ringtoll why --sample -p #")
+	expectText(t, text(await(t, pid, "* is spinning: *")), "ringtoll profile -p #")
 	await(t, pid, "* is spinning: *, and # of # samples found it in spin "+at(t, stageSource, "spins here")+".")
 	signal(t, pid, syscall.SIGKILL)
 	testenv.HostOnly(t, needsRuntimes)

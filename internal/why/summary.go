@@ -52,10 +52,20 @@ func (q *investigation) report(deadlocks [][]int) *Report {
 
 // advise says how to learn more about the threads along the chain of the verdict.
 func (q *investigation) advise(lead *Thread) {
+	var wakeups uint64
+	for _, t := range q.target.threads {
+		if t.State == Idle && t.Wait.Kind != kindFutex {
+			wakeups += t.Wakeups
+		}
+	}
+	const mostTimerWakeups = 2
+	if lead.State == Idle && (wakeups > mostTimerWakeups || q.target.turnover > 0) {
+		q.note("It woke %s between the looks. If it is slow rather than hung, `ringtoll profile -p %d -d 5s` says where the time goes.",
+			units.Plural(wakeups, "time"), q.target.pid)
+	}
 	for _, t := range append([]*Thread{lead}, lead.chain()...) {
 		if t.State == Spinning && !t.first.stat.Kernel && len(t.Stack) == 0 {
-			q.note("A running thread's stack cannot be read from outside. To see where thread %d is: ringtoll why --sample -p %d, "+
-				"or for longer, ringtoll profile -p %[2]d -d 5s", t.TID, t.PID)
+			q.note("To see where thread %d runs: ringtoll profile -p %d -d 5s", t.TID, t.PID)
 		}
 		if t.Wait.unowned != 0 && t.Stuck {
 			q.note("The locks of pid %d do not record who holds them. The stacks show which code is past taking one.", t.PID)
@@ -143,6 +153,8 @@ func (q *investigation) verdict(threads []*Thread) string {
 		return "looks stuck: each of its threads waits for another to wake it, so only a signal can"
 	case lead.Stuck:
 		verdict = "stuck"
+	case (lead.State == Idle || lead.State == Sleeping) && p.turnover > 0:
+		return p.verdictOnTurnover()
 	case (lead.State == Idle || lead.State == Sleeping) && p.opaque() != "":
 		verdict = "waiting, for work or for something that cannot be seen"
 	case lead.State == Blocked:
@@ -164,7 +176,21 @@ func (q *investigation) verdict(threads []*Thread) string {
 			who += fmt.Sprintf(", like %s,", units.Plural(alike, "other"))
 		}
 	}
-	return fmt.Sprintf("is %s: %s %s", verdict, who, lead.story())
+	// An interpreter's stack is long, and the one line of it that the user wrote is easy to miss.
+	story := lead.story()
+	if line := lead.line(); lead.State == Blocked && slices.ContainsFunc(lead.Stack, profile.Frame.IsScript) && !strings.Contains(story, line) {
+		who = strings.TrimSuffix(who, ",") + "," + line + ","
+	}
+	return fmt.Sprintf("is %s: %s %s", verdict, who, story)
+}
+
+// verdictOnTurnover is for a server that has a thread for each request, of which none lasts.
+func (p *process) verdictOnTurnover() string {
+	text := fmt.Sprintf("is working: %s began or ended between the looks", units.Plural(p.turnover, "thread"))
+	if ended := mostTellingFirst(p.finished); len(ended) > 0 && ended[0].State == Blocked {
+		text += fmt.Sprintf(", and %s was caught%s as it %s", ended[0].title(p), ended[0].line(), ended[0].step())
+	}
+	return text
 }
 
 // hopeless reports whether every thread waits for a sibling, as after a lost wake-up or in a

@@ -54,13 +54,25 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		p.goroutines(group, explained)
 	})
 	groups := groupThreads(r.Threads)
-	if len(r.Goroutines) > 0 && !p.All {
-		groups = slices.DeleteFunc(groups, func(group []*Thread) bool { return group[0].State == Idle })
+	// A runtime's idle threads would push the answer off the screen.
+	hasRuntime := slices.ContainsFunc(r.Threads, func(t *Thread) bool { return slices.ContainsFunc(t.Stack, profile.Frame.IsScript) })
+	hidden := 0
+	if (len(r.Goroutines) > 0 || hasRuntime && r.Threads[0].State == Blocked) && !p.All {
+		groups = slices.DeleteFunc(groups, func(group []*Thread) bool {
+			atRest := group[0].State == Idle || hasRuntime && group[0].State == Sleeping
+			if atRest {
+				hidden += len(group)
+			}
+			return atRest
+		})
 	}
 	list(p, 0, groups, shownGroups, "group", func(group []*Thread) {
 		p.line(0, "")
 		p.group(group, explained)
 	})
+	if hasRuntime {
+		p.rest(0, hidden, "resting thread")
+	}
 	if len(r.Sockets) > 0 {
 		p.line(0, "")
 		p.heading(units.Plural(len(r.Sockets), "socket"))
@@ -230,8 +242,12 @@ func status(group []*Thread) string {
 			waits = append(waits, *t.WaitingNS)
 		}
 	}
+	watched := group[0].second.at.Sub(group[0].first.at)
+	if group[0].deadlocked && watched < shortestWindow {
+		return text // it woke, in vain, and was looked at afresh
+	}
 	if len(waits) == 0 {
-		return text + " for at least " + units.Duration(group[0].second.at.Sub(group[0].first.at))
+		return text + " for at least " + units.Duration(watched)
 	}
 	shortest, longest := units.Duration(slices.Min(waits)), units.Duration(slices.Max(waits))
 	if shortest == longest {
@@ -271,13 +287,19 @@ func (p printer) holders(holders []Holder) string {
 
 func (p printer) stacks(depth int, t *Thread) {
 	list(p, depth, t.KernelStack, shownFrames, "frame", func(function string) { p.line(depth, "at %s  [kernel]", function) })
-	at := 0
-	list(p, depth, t.Stack, max(shownFrames, t.interrupted+shownFrames/2), "frame", func(frame profile.Frame) {
+	at, frames := 0, t.Stack
+	if !p.All && t.interrupted == 0 && slices.ContainsFunc(frames, profile.Frame.IsScript) {
+		frames = slices.DeleteFunc(slices.Clone(frames), func(f profile.Frame) bool { return !f.IsScript() && f.Origin == profile.OriginRuntime })
+	}
+	own := slices.IndexFunc(frames, func(f profile.Frame) bool { return f.Origin == profile.OriginOwn && f.File != "" })
+	list(p, depth, frames, max(shownFrames, t.interrupted+shownFrames/2, own+2), "frame", func(frame profile.Frame) {
 		if at > 0 && at == t.interrupted {
 			p.line(depth, "-- a signal arrived here --")
 		}
 		at++
 		switch {
+		case frame.File != "" && frame.Line == 0:
+			p.line(depth, "at %s  %s", frame.Function, path.Base(frame.File))
 		case frame.File != "":
 			p.line(depth, "at %s  %s:%d", frame.Function, path.Base(frame.File), frame.Line)
 		case frame.Module == "" || strings.HasPrefix(frame.Function, path.Base(frame.Module)+"+"):

@@ -3,8 +3,8 @@
 // It takes two looks through /proc, a moment apart. The first finds what each thread waits on and
 // who holds that, and goes on to the holders' processes. The second shows who has run in between,
 // which tells spinning from starved, stuck from busy, and a deadlock from a passing cycle.
-// Nothing is attached to, stopped or signalled, and memory is only read. Options.Sample alone goes
-// further, and opens a perf event on running threads.
+// Nothing is attached to, stopped or signalled, and memory is only read. A running thread has no
+// stack to read, so Options.Sample opens a perf clock event on it.
 package why
 
 import (
@@ -19,8 +19,8 @@ import (
 // DefaultTimeLimit leaves room to answer within a second.
 const DefaultTimeLimit = 750 * time.Millisecond
 
-// SamplingTimeLimit takes its place with Options.Sample, whose stacks are named last.
-const SamplingTimeLimit = 3 * time.Second
+// namingTime is added to it once a running thread is sampled, whose stacks are named last.
+const namingTime = 2 * time.Second
 
 const (
 	// window is the time between the two looks at the target. It spans two periods of a usual CPU quota.
@@ -99,6 +99,9 @@ func (q *investigation) firstLook(pid int) error {
 	}
 	if q.Sample {
 		q.startSampling(q.target)
+	}
+	if len(q.samplers) > 0 && q.TimeLimit == DefaultTimeLimit {
+		q.deadline = q.deadline.Add(namingTime)
 	}
 	if q.findBacklogs(q.target); len(q.backlogs)+len(q.samplers) > 0 {
 		q.lateLook = time.Now()

@@ -195,17 +195,36 @@ func parseInetReply(protocol string, reply []byte) Socket {
 		Detailed: true,
 	}
 	for kind, info := range attributes(reply[inetReplySize:]) {
-		// Offsets into struct tcp_info.
-		const lastSent, lastReceived, dataSegmentsIn, dataSegmentsOut = 44, 52, 152, 156
-		if kind != inetAttrInfo || len(info) < dataSegmentsOut+4 {
-			continue
+		if kind == inetAttrInfo {
+			s.readTraffic(info)
 		}
-		s.SinceSent = time.Duration(native.Uint32(info[lastSent:])) * time.Millisecond
-		s.SinceReceived = time.Duration(native.Uint32(info[lastReceived:])) * time.Millisecond
-		s.SentLast = native.Uint32(info[dataSegmentsOut:]) > 0 && s.SinceSent <= s.SinceReceived
-		s.ReceivedLast = native.Uint32(info[dataSegmentsIn:]) > 0 && !s.SentLast
 	}
 	return s
+}
+
+// readTraffic takes a struct tcp_info.
+func (s *Socket) readTraffic(info []byte) {
+	const lastSent, lastReceived, lastAcknowledged, dataSegmentsIn, dataSegmentsOut = 44, 52, 56, 152, 156
+	if len(info) < dataSegmentsOut+4 {
+		return
+	}
+	since := func(offset int) time.Duration { return time.Duration(native.Uint32(info[offset:])) * time.Millisecond }
+	in, out := native.Uint32(info[dataSegmentsIn:]), native.Uint32(info[dataSegmentsOut:])
+	s.SinceSent, s.SinceReceived = since(lastSent), since(lastReceived)
+	s.SentLast = out > 0 && s.SinceSent <= s.SinceReceived
+	s.ReceivedLast = in > 0 && !s.SentLast
+
+	// When both fall in one tick, a reply would have carried the acknowledgement. Without a reply it
+	// comes a moment later, and one that is later still answers a keepalive and says nothing.
+	const longestDelayedACK = 500 * time.Millisecond
+	switch lag := s.SinceReceived - since(lastAcknowledged); {
+	case s.SinceSent != s.SinceReceived || in == 0:
+		s.Unanswered = s.SentLast
+	case lag > longestDelayedACK:
+		s.Unanswered = out > in
+	default:
+		s.Unanswered = s.SentLast && lag > 0
+	}
 }
 
 func parseUnixReply(reply []byte) Socket {

@@ -71,7 +71,9 @@ type Socket struct {
 	SinceSent, SinceReceived time.Duration
 	// SentLast is set when a TCP socket's latest data went out rather than came in.
 	SentLast bool
-	// ReceivedLast is its opposite. Neither is set before any data has passed.
+	// Unanswered is SentLast without the cases where a reply came too quickly for the kernel's clock to tell.
+	Unanswered bool
+	// ReceivedLast is SentLast's opposite. Neither is set before any data has passed.
 	ReceivedLast bool
 	// Path is a unix socket's own address; an abstract one starts with "@".
 	Path string

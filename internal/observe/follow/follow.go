@@ -37,6 +37,8 @@ type Config struct {
 
 	// Prepare runs once the hooks are attached and before any task is followed, on a locked thread.
 	Prepare func(*Follower) error
+	// Samples says that a reader which falls behind makes the result less exact, so it should go first.
+	Samples bool
 	// Launch, if it is not nil, starts the command in place of target.Launch, on the same thread.
 	Launch func() (pid int, err error)
 	// Record takes each of the program's own records, head included. It must not keep data.

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -32,7 +33,23 @@ func (f *Follower) Do(fn func()) {
 	<-finished
 }
 
+// hurry lets the calling goroutine go before the target on a busy machine, where the ring would
+// otherwise fill while it waits for a CPU. It does no more work for that. Its thread ends with it.
+func hurry() {
+	const ordinary, hurriedNice = 20, -10 // the kernel reports 20 less the niceness
+	if priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0); priority != ordinary {
+		return // the user has chosen
+	}
+	runtime.LockOSThread()
+	if unix.Setpriority(unix.PRIO_PROCESS, 0, hurriedNice) != nil {
+		runtime.UnlockOSThread()
+	}
+}
+
 func (f *Follower) read() {
+	if f.config.Samples {
+		hurry()
+	}
 	began, scanned, rest := time.Now(), time.Now(), time.NewTimer(pause)
 	for {
 		ended := f.PID != 0 && !f.config.Target.Launched() && loader.Value[int64](f.shared.LiveTasks) == 0

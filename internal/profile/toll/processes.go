@@ -3,6 +3,7 @@ package toll
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
@@ -14,9 +15,11 @@ type Process struct {
 	Cgroup    string `json:"cgroup"`
 	Container string `json:"container"`
 	TollNS    int64  `json:"toll_ns"`
-	// HeldNS is profile.Time's.
-	HeldNS *int64         `json:"held_ns"`
-	Counts profile.Counts `json:"-"`
+	// OnCPUNS and HeldNS are profile.Time's.
+	OnCPUNS *int64         `json:"on_cpu_ns"`
+	HeldNS  *int64         `json:"held_ns"`
+	Ended   bool           `json:"-"`
+	Counts  profile.Counts `json:"-"`
 }
 
 // Processes returns those of a profile, the largest toll first.
@@ -35,18 +38,29 @@ func Processes(p *profile.Profile) []Process {
 		at, known := indexes[id]
 		if !known {
 			at, indexes[id] = len(list), len(list)
-			list = append(list, Process{PID: thread.PID})
+			list = append(list, Process{PID: thread.PID, Ended: true})
 		}
 		if !known || thread.TID == thread.PID && !thread.Exited {
 			list[at].Name, list[at].Cgroup, list[at].Container = cmp.Or(thread.Process, thread.Name), thread.Cgroup, p.Containers[thread.Cgroup]
 		}
+		list[at].Ended = list[at].Ended && (thread.Exited || thread.PID == 0)
 		list[at].Counts.Add(&thread.Counts)
 	}
 	for i := range list {
 		if list[i].TollNS = int64(Of(&list[i].Counts, p.Prices).NS()); list[i].Counts.Time != nil {
-			list[i].HeldNS = new(list[i].Counts.Time.HeldNS)
+			list[i].OnCPUNS, list[i].HeldNS = new(list[i].Counts.Time.OnCPUNS), new(list[i].Counts.Time.HeldNS)
 		}
 	}
 	slices.SortStableFunc(list, func(a, b Process) int { return cmp.Compare(b.TollNS, a.TollNS) })
 	return list
+}
+
+// UnitOf returns the innermost systemd service or scope in a cgroup's path, or "".
+func UnitOf(cgroup string) string {
+	for _, name := range slices.Backward(strings.Split(cgroup, "/")) {
+		if strings.HasSuffix(name, ".service") || strings.HasSuffix(name, ".scope") {
+			return name
+		}
+	}
+	return ""
 }

@@ -2,8 +2,6 @@ package window
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/profile/toll"
@@ -38,7 +36,7 @@ func Groups(p *profile.Profile, by func(Owner) Owner) []Group {
 	indexes := map[Owner]int{}
 	for i := range p.Threads {
 		t := &p.Threads[i]
-		owner := by(Owner{t.PID, cmp.Or(t.Process, t.Name), t.Cgroup, p.Containers[t.Cgroup], unitOf(t.Cgroup)})
+		owner := by(Owner{t.PID, cmp.Or(t.Process, t.Name), t.Cgroup, p.Containers[t.Cgroup], toll.UnitOf(t.Cgroup)})
 		at, known := indexes[owner]
 		if !known {
 			at, indexes[owner] = len(groups), len(groups)
@@ -52,14 +50,4 @@ func Groups(p *profile.Profile, by func(Owner) Owner) []Group {
 		}
 	}
 	return largestFirst(groups, func(g Group) int64 { return g.TollNS })
-}
-
-// unitOf returns the innermost systemd unit in a cgroup's path, or "".
-func unitOf(cgroup string) string {
-	for _, part := range slices.Backward(strings.Split(cgroup, "/")) {
-		if strings.HasSuffix(part, ".service") || strings.HasSuffix(part, ".scope") {
-			return part
-		}
-	}
-	return ""
 }

@@ -32,7 +32,7 @@ type ebpfStream struct {
 	// lastUnwanted is the key that the kernel was last told to drop.
 	lastUnwanted uint64
 	// lost is how many of the kernel's losses the printer has been told of.
-	lost uint64
+	lost, lostAtTick uint64
 	// lastNS is when the last event ended, and busy says that one came since the last tick.
 	lastNS int64
 	busy   bool
@@ -183,10 +183,11 @@ func (s *ebpfStream) printExit(thread *follow.Thread, record *streamTrapRecord) 
 // tick reports a loss after which the target has gone quiet.
 func (s *ebpfStream) tick() {
 	if !s.busy {
-		s.noteLost(loader.Value[uint64](s.objects.LostEvents))
+		s.noteLost(s.lostAtTick)
 		s.Sink.Lost(s.lastNS, 0)
 	}
-	s.busy = false
+	// The records from before these losses are read by the next tick.
+	s.busy, s.lostAtTick = false, loader.Value[uint64](s.objects.LostEvents)
 }
 
 // noteLost precedes every use of the printer.

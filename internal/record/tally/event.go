@@ -58,6 +58,8 @@ type Call struct {
 	Filtered bool
 	// InterruptedBy is the signal that cut the call short, or 0.
 	InterruptedBy int
+	// ForbidsRestart says that this signal's handler was seen to lack SA_RESTART.
+	ForbidsRestart bool
 }
 
 func (c *Call) succeeded() bool { return !c.Unfinished && (c.Ret >= 0 || c.Ret < -maxErrno) }

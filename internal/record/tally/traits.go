@@ -18,6 +18,7 @@ func (s *Sites) markTraits(at *site, t *callType, c *Call) {
 		}
 	}
 	mark(profile.TraitFiltered, c.Filtered)
+	mark(profile.TraitNotResumed, c.ForbidsRestart)
 	if c.InterruptedBy != 0 {
 		mark(profile.TraitInterruptedBy+profile.Trait(abi.SignalName(c.InterruptedBy)), true)
 	}

@@ -36,7 +36,7 @@ type Finding struct {
 // rules has the causes before their symptoms: a new process opens files and faults, a new
 // connection makes calls that find nothing, and tiny calls could also be batched or spliced.
 var rules = []func(*analysis){
-	slowSync, dearFork, blockedLoop, spawnStorm, thunderingHerd, connectionChurn, nagle, slowPeer, roundTrips,
+	stuck, slowSync, dearFork, blockedLoop, spawnStorm, thunderingHerd, connectionChurn, nagle, slowPeer, roundTrips,
 	gil, lockContention, mapChurn, pageFaults, randomPerID, statPerEntry,
 	reopen, smallWrites, smallReads, copyThroughUser, batchableIO, slowCall,
 	handOffs, widePoll, timerWakeups, busyPoll, failingCalls, clockSyscall,

@@ -20,13 +20,12 @@ var awaitSignals = map[string]bool{"pause": true, "rt_sigsuspend": true, "sigsus
 
 // interruptedCalls finds lines whose calls are cut short by signals again and again.
 func interruptedCalls(a *analysis) {
-	// A read leaves the kernel with the same code whether or not SA_RESTART will start it again, and
-	// the handler's flags are not recorded. Polls and sleeps fail whatever those are.
+	// Polls and sleeps fail whatever the handler's flags are.
 	cut := func(s *profile.Site) int64 {
 		if slices.Contains(pollCalls, s.Name) || strings.HasSuffix(s.Name, "nanosleep") {
 			return s.Errnos["EINTR"] + s.Traits[profile.TraitRestarted]
 		}
-		return s.Errnos["EINTR"]
+		return s.Errnos["EINTR"] + s.Traits[profile.TraitNotResumed]
 	}
 	candidates := a.open.calls().foreground().where(func(s *profile.Site) bool { return cut(s) > 0 && !awaitSignals[s.Name] })
 	for _, calls := range candidates.byLine() {

@@ -205,6 +205,14 @@ var remedies = map[string][]remedy{
 		{language: "java", fix: "Hand over many items at once: submit lists and take them with drainTo, or do such small tasks in the calling thread."},
 		{fix: "Hand over many items at once, or do such small tasks in the calling thread.", catch: "The first item of a batch waits for the last."},
 	},
+	"stuck/lock": {{
+		fix:   "This may be a deadlock. While it lasts, `ringtoll why -p SUBJECT` names the holder and any cycle. Take locks in one order everywhere.",
+		catch: "A holder that is only slow looks the same, so keep the output of `why` before you restart.",
+	}},
+	"stuck/peer": {{
+		fix:   "While it lasts, `ringtoll why -p SUBJECT` follows the wait to the other end. Set a timeout, so that a dead peer cannot use up the threads.",
+		catch: "A request that is meant to wait, such as a long poll, is no fault.",
+	}},
 	"lock-contention": {
 		{
 			// A mutex of the user's is entered through a function that has a name.

@@ -81,13 +81,18 @@ func (a *analysis) verdict() Verdict {
 		busyNS += p.ns
 	}
 	if busyNS <= 0 {
-		return Verdict{Summary: "No thread ran. " + "`ringtoll why -p PID` says what they wait for."}
+		return Verdict{Summary: "No thread ran. " + a.hangHint()}
 	}
 	largest := slices.MaxFunc(parts, func(x, y part) int { return cmp.Compare(x.ns, y.ns) })
 	v := largest.explain()
 	v.Summary = fmt.Sprintf("~%s of the busy time (%s) %s.", units.Percent(largest.ns/busyNS), units.Duration(busyNS), v.Summary)
 	if share := busyNS / float64(max(a.DurationNS, 1)); share < mostlyIdleShare && a.Stalls != nil {
-		v.Summary = fmt.Sprintf("Busy for %s of the run, and otherwise waiting for work. %s", units.Percent(share), v.Summary)
+		v.Summary = fmt.Sprintf("Busy for %s of the run. %s", units.Percent(share), v.Summary)
+		if len(a.Unanswered) > 0 {
+			v.Summary = a.hangHint() + " " + v.Summary
+		} else if !a.serves() && a.Target.ExitStatus == nil {
+			v.Summary += " " + a.hangHint()
+		}
 	}
 	if a.Stalls == nil {
 		v.Summary += " This profile cannot tell idle from held up, and has no peers or stalls: record it again to see them."
@@ -97,6 +102,18 @@ func (a *analysis) verdict() Verdict {
 			StallCause(worst), after(" at ", Where(worst.Place)))
 	}
 	return v
+}
+
+// hangHint stands in for calling the target idle: a goroutine, a task or a promise can hang while no thread does.
+func (a *analysis) hangHint() string {
+	command := "`ringtoll why -p PID`"
+	if a.Target.PID != 0 {
+		command = fmt.Sprintf("`ringtoll why -p %d`", a.Target.PID)
+	}
+	if text := a.unanswered(); text != "" {
+		return text + ": " + command + " says whether it is stuck."
+	}
+	return "If it should be at work, " + command + " says what it waits for."
 }
 
 // serves reports whether the target answers requests, so that someone waits while it stalls.
@@ -131,7 +148,13 @@ func (a *analysis) busiestProcess() Verdict {
 		return fmt.Sprintf("%s (pid %d%s)", p.Name, p.PID, after(", container ", p.Container))
 	}
 	top := &processes[0]
-	summary := fmt.Sprintf("%s pays ~%s of the host's toll", name(top), units.Percent(float64(top.TollNS)/max(toll.Of(&a.Totals, a.Prices).NS(), 1)))
+	busiest := slices.MaxFunc(processes, func(x, y toll.Process) int { return cmp.Compare(profile.Value(x.OnCPUNS), profile.Value(y.OnCPUNS)) })
+	cores := func(ns int64) float64 { return float64(ns) / float64(max(a.DurationNS, 1)) }
+	summary := fmt.Sprintf("%s uses the most CPU, %s of a core", name(&busiest), units.Percent(cores(profile.Value(busiest.OnCPUNS))))
+	if t := a.Totals.Time; t.RunnableNS >= t.OnCPUNS/2 && cores(t.RunnableNS) >= mostlyIdleShare {
+		summary += fmt.Sprintf(", and threads waited %s for a CPU", units.Duration(t.RunnableNS))
+	}
+	summary += fmt.Sprintf(". %s pays ~%s of the host's toll", name(top), units.Percent(float64(top.TollNS)/max(toll.Of(&a.Totals, a.Prices).NS(), 1)))
 	held := slices.MaxFunc(processes, func(x, y toll.Process) int { return cmp.Compare(profile.Value(x.HeldNS), profile.Value(y.HeldNS)) })
 	if ns := profile.Value(held.HeldNS); ns > 0 {
 		summary += fmt.Sprintf(", and %s is held up longest, for %s", name(&held), units.Duration(ns))
@@ -157,6 +180,17 @@ func HotFunctions(p *profile.Profile) []profile.Hotspot {
 		indexes[key], list = len(list), append(list, spot)
 	}
 	slices.SortStableFunc(list, moreNS)
+	// An interrupt that falls due within a call's last instructions is taken in the caller, so
+	// samples overstate the user code of a program that makes many.
+	var sampledNS float64
+	for _, spot := range list {
+		sampledNS += float64(spot.NS)
+	}
+	if split := toll.SplitOf(&p.Totals, p.Prices); split != nil && sampledNS > split.UserNS {
+		for i := range list {
+			list[i].NS = int64(float64(list[i].NS) * split.UserNS / sampledNS)
+		}
+	}
 	return list
 }
 

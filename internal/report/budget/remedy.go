@@ -22,7 +22,7 @@ func remedies(parts []Part, sites []scope.Site) []string {
 		crossing := part.crossing
 		i := slices.IndexFunc(sites, func(s scope.Site) bool { return s.Crossing == crossing })
 		if i >= 0 && crossing.Kind == scope.Syscalls && slices.ContainsFunc(sites[i].Stack, isStdio) {
-			add(remedy(scope.Key{Kind: scope.Syscalls, Name: "write"})) // its other calls only set up the buffer
+			add(stdioRemedy(parts))
 		} else if i >= 0 && sites[i].Background {
 			add("This is the Go runtime's own upkeep: narrow the rule with --in, or exempt the call. " +
 				"GODEBUG=asyncpreemptoff=1 stops its preemption signals.")
@@ -31,6 +31,14 @@ func remedies(parts []Part, sites []scope.Site) []string {
 		}
 	}
 	return remedies
+}
+
+func stdioRemedy(parts []Part) string {
+	write := scope.Key{Kind: scope.Syscalls, Name: "write"}
+	if slices.ContainsFunc(parts, func(p Part) bool { return p.crossing == write }) {
+		return remedy(write) // its other calls only set up the buffer
+	}
+	return "stdio sets up its buffer at the first output, and writes when that is full. Hand the output off to another thread."
 }
 
 func isStdio(f profile.Frame) bool {

@@ -47,7 +47,7 @@ func TestOutcomes(t *testing.T) {
 		{"a long warm-up", "syscalls=99", func(r *Rule, _ *scope.Run, _ *scope.Observation) { r.After = time.Hour }, CannotTell},
 		{"no such function", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.Missing }, CannotTell},
 		{"it never ran", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.NeverRan }, CannotTell},
-		{"it was not seen", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.NotSeen }, Held},
+		{"it was not seen", "syscalls=99", func(_ *Rule, _ *scope.Run, s *scope.Observation) { s.Function = scope.NotSeen }, CannotTell},
 	} {
 		rules, run := make([]Rule, 1), goodRun(map[scope.Key]int64{write: 29})
 		if err := rules[0].AddLimits(c.limits); err != nil {

@@ -180,7 +180,7 @@ func callsFrom(t *testing.T, address, query, function string) (count int64) {
 	_, body := get(t, address, ProfilePath+query)
 	for _, sample := range must(pprof.ParseData([]byte(body))).Sample {
 		for _, location := range sample.Location {
-			if sample.Label["name"][0] == "getppid" && location.Line[0].Function.Name == function {
+			if sample.HasLabel("name", "getppid") && location.Line[0].Function.Name == function {
 				count += sample.Value[0]
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden reports")
 
-// Recordings of real programs: examples/logservice with and without its fix, Debian's redis-server
+// Recordings of real programs: a Go service that logs, with and without its fix, Debian's redis-server
 // under redis-benchmark, and tar under ptrace.
 const (
 	logservice      = "../../profile/testdata/v1.profile"

@@ -94,7 +94,7 @@ func activity(state, call string, at profile.Place) string {
 func stallStory(stall *profile.Stall) string {
 	text := listed(" at ", advise.StallCause(stall), advise.Where(stall.Place))
 	if stall.WokenBy != nil && stall.Cause == profile.CauseBlocked {
-		text += "; " + endedBy(stall.Reason) + advise.WakerName(stall.WokenBy)
+		text += "; " + endedBy(stall.Reason, advise.WakerName(stall.WokenBy))
 	}
 	return text
 }

@@ -18,7 +18,7 @@ func (s scale) leadingTables(top int) (tables []htmlTable) {
 	if s.p.Target.Host {
 		processes := toll.Processes(s.p)
 		all = append(all, s.rankingTable("Processes", processes, top),
-			s.rankingTable("Units", grouped(processes, func(p *toll.Process) string { return unitOf(p.Cgroup) }), top),
+			s.rankingTable("Units", grouped(processes, func(p *toll.Process) string { return toll.UnitOf(p.Cgroup) }), top),
 			s.rankingTable("Cgroups", grouped(processes, func(p *toll.Process) string { return p.Cgroup }), top))
 	}
 	for _, t := range append(all, s.peersTable(top), s.heldTable(top)) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -90,18 +91,19 @@ func (l *line) wokenBy(reason string) string {
 		return ""
 	}
 	waker := byCount(l.wakers)[0]
-	text := endedBy(reason) + waker
+	text := endedBy(reason, waker)
 	if len(l.wakers) > 1 {
 		text += " (" + about(l.estimated, units.Percent(float64(l.wakers[waker])/float64(sum(l.wakers)))) + ")"
 	}
 	return text
 }
 
-func endedBy(reason string) string {
-	if reason == profile.ReasonLock {
-		return "released by "
+// endedBy takes an advise.WakerName. Only a thread can have held a lock.
+func endedBy(reason, waker string) string {
+	if reason == profile.ReasonLock && strings.Contains(waker, "thread") {
+		return "released by " + waker
 	}
-	return "woken by "
+	return "woken by " + waker
 }
 
 func (r *textReport) stalls() {
@@ -137,7 +139,7 @@ func (r *textReport) stall(s *profile.Stall) {
 	r.page.paragraph(normal, gap+at+gap, fmt.Sprintf("%s in thread %s: %s", units.Duration(s.NS), s.Thread,
 		listed(" at ", advise.StallCause(s), advise.Where(s.Place))))
 	if s.WokenBy != nil && s.Cause == profile.CauseBlocked {
-		text := endedBy(s.Reason) + advise.WakerName(s.WokenBy)
+		text := endedBy(s.Reason, advise.WakerName(s.WokenBy))
 		if did := advise.Meanwhile(s); did != nil {
 			text += fmt.Sprintf(", which for ~%s %s", units.Duration(did.NS), advise.Activity(did))
 		}

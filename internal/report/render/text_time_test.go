@@ -72,5 +72,5 @@ func TestAHostStartsWithItsProcessesUnitsAndCgroups(t *testing.T) {
 	p.Threads[0].Process, p.Threads[0].Cgroup = "nginx", "/system.slice/nginx.service"
 	p.Threads[1].PID, p.Threads[1].Process, p.Threads[1].Cgroup, p.Threads[1].Time.HeldNS = 11, "redis", "/pods/4f1c", 7e8
 	mustHave(t, text(t, p, Options{}), "nginx (pid 10) pays ~89% of the host's toll, and redis (pid 11, container 4f1c) is held up longest",
-		"Processes", "nginx 10 700", "redis 11 300 ~2.3 ms 700 ms 4f1c", "Units", "nginx.service 700", "Cgroups", "/pods/4f1c 300", "Findings")
+		"Processes", "nginx 10 70 ms 700", "redis 11 10 ms 300 ~2.3 ms 700 ms 4f1c", "Units", "nginx.service 70 ms 700", "Cgroups", "/pods/4f1c 10 ms 300", "Findings")
 }

@@ -7,6 +7,7 @@ package top
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -68,7 +69,8 @@ func headline(s sample) string {
 	if !w.Timed() {
 		return text + ", which slows it"
 	}
-	text += ": toll ~" + units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9) + " of a CPU"
+	share := "~" + units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9)
+	text += ": toll " + strings.Replace(share, "~<", "<", 1) + " of a CPU"
 	if n := stallsIn(w); n > 0 && !w.Target.Host {
 		text += ", " + units.Plural(n, "stall")
 	}

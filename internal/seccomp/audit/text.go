@@ -19,12 +19,17 @@ type Run struct {
 	// File is the profile's name. Enforced says that its filter was loaded.
 	File     string
 	Enforced bool
+	// Status is the command's, if it failed.
+	Status int
 	// Gaps says in which ways calls may have gone unseen.
 	Gaps []string
 }
 
 // Found reports whether any call was denied or logged.
 func (a *Auditor) Found() bool { return len(a.rows) > 0 }
+
+// SawAll reports whether every call was judged, given the recorder's gaps.
+func (a *Auditor) SawAll(gaps []string) bool { return a.lost == 0 && len(gaps) == 0 }
 
 // Text lists the calls, the commonest first.
 func (a *Auditor) Text(run Run) string {
@@ -44,6 +49,9 @@ func (a *Auditor) Text(run Run) string {
 	_ = table.Flush() // it writes to memory
 	for _, gap := range run.Gaps {
 		fmt.Fprintf(&out, "warning: %s\n", termtext.Text(gap))
+	}
+	if run.Status != 0 {
+		fmt.Fprintf(&out, "warning: the command ended with status %d, so it may not have taken the paths that you meant to audit\n", run.Status)
 	}
 	if len(rows) > 0 {
 		fmt.Fprintf(&out, "To allow them, record such a run with `ringtoll profile -o PROFILE`, then `ringtoll seccomp gen --add-to %s PROFILE`.\n",
@@ -68,7 +76,7 @@ func verdict(rows []*row, run Run) string {
 	switch {
 	case denied > 0:
 		text += units.Plural(denied, "call")
-	case len(run.Gaps) > 0:
+	case len(run.Gaps) > 0 || run.Status != 0:
 		text += "none of the calls that were seen"
 	default:
 		text += "no call"

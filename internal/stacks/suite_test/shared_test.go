@@ -163,7 +163,7 @@ func TestEveryFormatNamesTheLine(t *testing.T) {
 		report := func(format string) string {
 			return r.run(testenv.Ringtoll(r), "report", "--format", format, "-o", "-", saved).Stdout
 		}
-		r.shows("the text", report("text"))
+		r.shows("the text", r.run(testenv.Ringtoll(r), "report", "--top", "50", saved).Stdout)
 		r.shows("pprof's format", pprofPlaces(r, strings.NewReader(report("pprof"))))
 		for _, format := range []string{"json", "html", "folded"} {
 			if !strings.Contains(report(format), r.function) {

@@ -1,6 +1,7 @@
 """A service with the fault that its argument names."""
 import queue
 import resource
+import select
 import socket
 import sys
 import threading
@@ -15,6 +16,12 @@ def transfer(first, second):
         both.wait()
         with second:  # line:second lock
             pass
+
+
+def ask():
+    with socket.create_connection(listener.getsockname()) as peer:
+        peer.sendall(b"?")
+        peer.recv(1)  # line:request
 
 
 def start(target, *args):
@@ -41,6 +48,23 @@ elif scene == "leak":
             leaked.append(socket.socket())
     except OSError:
         time.sleep(3600)
+elif scene == "unanswered":
+    start(ask)
+    time.sleep(3600)
+elif scene == "answered":
+    client = socket.create_connection(listener.getsockname())
+    server = listener.accept()[0]
+    for end, other in [(client, server), (server, client)] * 3:
+        end.send(b".")
+        other.recv(1)
+    loop = select.epoll()
+    loop.register(client, select.EPOLLIN)
+    loop.register(listener, select.EPOLLIN)
+    loop.poll()
+elif scene == "threads":
+    while True:
+        start(time.sleep, 0.08)
+        time.sleep(0.04)
 elif scene == "spin":
     while True: pass  # line:spin
 listener.accept()

@@ -226,9 +226,13 @@ struct kernel_siginfo {
 };
 struct sigaction {
 	void *sa_handler;
+	unsigned long sa_flags;
 };
 struct k_sigaction {
 	struct sigaction sa;
+};
+struct sighand_struct {
+	struct k_sigaction action[64];
 };
 struct action_cache {
 	unsigned long allow_native[1];
@@ -260,6 +264,7 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
+	struct sighand_struct *sighand;
 	struct sigpending pending;
 	sigset_t blocked;
 	struct seccomp seccomp;

@@ -37,3 +37,18 @@ static __always_inline u64 deliverable_signals(struct task_struct *task)
 {
 	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) & ~task->blocked.sig[0];
 }
+
+// forbids_restart reports whether the first of some signals has a handler without SA_RESTART.
+__noinline int forbids_restart(u64 signals)
+{
+	const u64 sa_restart = 0x10000000;
+	for (u32 i = 0; i < 64; i++) {
+		if (!(signals >> i & 1))
+			continue;
+		struct task_struct *task = bpf_get_current_task_btf();
+		void *actions = (void *)BPF_CORE_READ(task, sighand) + bpf_core_field_offset(struct sighand_struct, action);
+		struct k_sigaction *action = actions + i * bpf_core_type_size(struct k_sigaction);
+		return (u64)BPF_CORE_READ(action, sa.sa_handler) > SIG_IGN && !(BPF_CORE_READ(action, sa.sa_flags) & sa_restart);
+	}
+	return false;
+}

@@ -50,22 +50,23 @@ type profilerCallRecord struct {
 		SleptDeeply uint8
 		_           [4]byte
 	}
-	Time          uint64
-	Args          [6]uint64
-	Signals       uint64
-	Nr            int32
-	Abi           uint8
-	HasStack      uint8
-	HasDescriptor uint8
-	Filtered      uint8
-	Wake          struct {
+	Time           uint64
+	Args           [6]uint64
+	Signals        uint64
+	Nr             int32
+	Abi            uint8
+	HasStack       uint8
+	HasDescriptor  uint8
+	Filtered       uint8
+	ForbidsRestart uint8
+	Wake           struct {
 		_        structs.HostLayout
 		By       uint8
 		HasStack uint8
 		Name     [16]uint8
 	}
 	Pointed  [32]uint8
-	_        [6]byte
+	_        [5]byte
 	PathSize int64
 	Path     [256]uint8
 }
@@ -526,6 +527,7 @@ type profilerTaskState struct {
 	TurnRepliesBefore  uint64
 	HeldNs             uint64
 	AskedSocket        uint64
+	AskedFd            uint64
 	ActivitySince      uint64
 	FaultWaitNs        uint64
 	Wake               struct {
@@ -648,6 +650,7 @@ const (
 	profilerMapEvents                   = "events"
 	profilerMapIrqNames                 = "irq_names"
 	profilerMapKernelSamples            = "kernel_samples"
+	profilerMapOldRequests              = "old_requests"
 	profilerMapPeers                    = "peers"
 	profilerMapProcesses                = "processes"
 	profilerMapRecords                  = "records"
@@ -715,6 +718,7 @@ const (
 	profilerVarExportedWaitKind         = "exported_wait_kind"
 	profilerVarExportedWaker            = "exported_waker"
 	profilerVarFrozen                   = "frozen"
+	profilerVarHasOldRequests           = "has_old_requests"
 	profilerVarKnownDescriptors         = "known_descriptors"
 	profilerVarLastSerial               = "last_serial"
 	profilerVarLaunching                = "launching"
@@ -825,6 +829,7 @@ type profilerMapSpecs struct {
 	Events        *ebpf.MapSpec `ebpf:"events"`
 	IrqNames      *ebpf.MapSpec `ebpf:"irq_names"`
 	KernelSamples *ebpf.MapSpec `ebpf:"kernel_samples"`
+	OldRequests   *ebpf.MapSpec `ebpf:"old_requests"`
 	Peers         *ebpf.MapSpec `ebpf:"peers"`
 	Processes     *ebpf.MapSpec `ebpf:"processes"`
 	Records       *ebpf.MapSpec `ebpf:"records"`
@@ -874,6 +879,7 @@ type profilerVariableSpecs struct {
 	ExportedWaitKind         *ebpf.VariableSpec `ebpf:"exported_wait_kind"`
 	ExportedWaker            *ebpf.VariableSpec `ebpf:"exported_waker"`
 	Frozen                   *ebpf.VariableSpec `ebpf:"frozen"`
+	HasOldRequests           *ebpf.VariableSpec `ebpf:"has_old_requests"`
 	KnownDescriptors         *ebpf.VariableSpec `ebpf:"known_descriptors"`
 	LastSerial               *ebpf.VariableSpec `ebpf:"last_serial"`
 	Launching                *ebpf.VariableSpec `ebpf:"launching"`
@@ -932,6 +938,7 @@ type profilerMaps struct {
 	Events        *ebpf.Map `ebpf:"events"`
 	IrqNames      *ebpf.Map `ebpf:"irq_names"`
 	KernelSamples *ebpf.Map `ebpf:"kernel_samples"`
+	OldRequests   *ebpf.Map `ebpf:"old_requests"`
 	Peers         *ebpf.Map `ebpf:"peers"`
 	Processes     *ebpf.Map `ebpf:"processes"`
 	Records       *ebpf.Map `ebpf:"records"`
@@ -949,6 +956,7 @@ func (m *profilerMaps) Close() error {
 		m.Events,
 		m.IrqNames,
 		m.KernelSamples,
+		m.OldRequests,
 		m.Peers,
 		m.Processes,
 		m.Records,
@@ -999,6 +1007,7 @@ type profilerVariables struct {
 	ExportedWaitKind         *ebpf.Variable `ebpf:"exported_wait_kind"`
 	ExportedWaker            *ebpf.Variable `ebpf:"exported_waker"`
 	Frozen                   *ebpf.Variable `ebpf:"frozen"`
+	HasOldRequests           *ebpf.Variable `ebpf:"has_old_requests"`
 	KnownDescriptors         *ebpf.Variable `ebpf:"known_descriptors"`
 	LastSerial               *ebpf.Variable `ebpf:"last_serial"`
 	Launching                *ebpf.Variable `ebpf:"launching"`

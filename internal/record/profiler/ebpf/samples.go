@@ -1,6 +1,7 @@
 package ebpf
 
 import (
+	"iter"
 	"math/bits"
 	"os"
 	"unsafe"
@@ -117,23 +118,31 @@ func (s *session) addCall(thread *follow.Thread, record *profilerCallRecord) {
 		call.Path = string(record.Path[:size-1])
 	}
 	if record.Signals != 0 && (abi.IsRestart(call.Ret) || call.Ret == -int64(unix.EINTR)) {
-		call.InterruptedBy = bits.TrailingZeros64(record.Signals) + 1
+		call.InterruptedBy, call.ForbidsRestart = bits.TrailingZeros64(record.Signals)+1, record.ForbidsRestart != 0
 	}
 	s.sites.AddCall(&call)
+}
+
+// liveSummaries yields the records of the iterator list_threads, each with its bytes.
+func liveSummaries(listing []byte) iter.Seq2[*profilerLiveSummary, []byte] {
+	const size = int(unsafe.Sizeof(profilerLiveSummary{}))
+	return func(yield func(*profilerLiveSummary, []byte) bool) {
+		for len(listing) >= size && yield(follow.As[profilerLiveSummary](listing), listing) {
+			listing = listing[size:]
+		}
+	}
 }
 
 // noteLive takes what the iterator says of the live threads. At the end of the recording, the
 // calls that they are in count as unfinished.
 func (s *session) noteLive(listing []byte, atEnd bool) {
 	descriptors := descriptor.NewResolver()
-	const size = int(unsafe.Sizeof(profilerLiveSummary{}))
-	for ; len(listing) >= size; listing = listing[size:] {
-		live := follow.As[profilerLiveSummary](listing)
+	for live, raw := range liveSummaries(listing) {
 		// An unknown thread has just ended, or has records that are still to be read.
 		if s.follower.Threads()[live.Summary.Head.Serial] == nil {
 			continue
 		}
-		thread := s.follower.ThreadOf(listing)
+		thread := s.follower.ThreadOf(raw)
 		counts := s.noteSummary(thread, (*profilerSummaryRecord)(&live.Summary))
 		if atEnd && live.InCall != 0 {
 			counts.unfinished = live
@@ -161,9 +170,7 @@ func (s *session) addUnfinished(thread *follow.Thread, live *profilerLiveSummary
 // unwindSleepers takes the stacks of the threads that are blocked in a call, before they move on.
 // Only those hold still, and eBPF cannot read another task's memory.
 func (s *session) unwindSleepers(listing []byte) {
-	const size = int(unsafe.Sizeof(profilerLiveSummary{}))
-	for ; len(listing) >= size; listing = listing[size:] {
-		live := follow.As[profilerLiveSummary](listing)
+	for live := range liveSummaries(listing) {
 		thread := s.follower.Threads()[live.Summary.Head.Serial]
 		if thread == nil || live.InCall == 0 || live.Blocked == 0 || !s.isWatched(thread.PID) {
 			continue

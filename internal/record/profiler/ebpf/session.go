@@ -93,7 +93,7 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 	s.listeners.names = map[string]string{}
 	unobserved := timeEmptyCall(nil)
 	_, err = follow.Start(follow.Config{
-		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: optionalTracepoints(),
+		Spec: spec, Objects: &s.objects, Target: t, Options: options, Optional: optionalTracepoints(), Samples: true,
 		Prepare: func(f *follow.Follower) error {
 			s.follower, s.sites = f, tally.NewSites(f.Resolver)
 			s.sites.Live, s.sites.StallNS = options.Live, int64(stall)
@@ -103,6 +103,9 @@ func start(spec *ebpf.CollectionSpec, t target.Target, options observe.Options) 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if !t.Launched() {
+		s.follower.Do(func() { s.fail(s.markOldRequests()) })
 	}
 	return s, nil
 }
@@ -175,7 +178,11 @@ func (s *session) Stop() (*profile.Profile, error) {
 	status := s.follower.Reap()
 	// While the hooks are attached, a thread is either listed here or reports its own end.
 	live, err := loader.Iterate(s.objects.ListThreads)
-	s.follower.Do(func() { s.unwindSleepers(live) })
+	var unanswered []profile.Unanswered
+	s.follower.Do(func() {
+		s.unwindSleepers(live)
+		unanswered = listUnanswered(s.follower.Threads(), s.isWatched)
+	})
 	if err = errors.Join(err, s.follower.Stop()); err != nil {
 		return nil, err
 	}
@@ -184,7 +191,7 @@ func (s *session) Stop() (*profile.Profile, error) {
 	s.markTimeline(end)
 	p, err := s.assemble(end)
 	if err == nil {
-		p.Target.ExitStatus = status
+		p.Target.ExitStatus, p.Unanswered = status, unanswered
 	}
 	return p, err
 }

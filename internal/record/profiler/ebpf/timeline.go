@@ -25,12 +25,7 @@ func (s *session) tick() {
 	if now.Sub(s.marked) >= markInterval && now.Sub(s.follower.Started) >= markInterval {
 		s.marked = now
 		s.markTimeline(follow.Now())
-		for _, thread := range s.follower.Threads() { // one at random
-			if s.isWatched(thread.PID) {
-				s.throttle.Look(thread.PID)
-			}
-			break
-		}
+		s.lookForQuotas()
 		s.markThrottle()
 		s.tend()
 	}
@@ -55,6 +50,20 @@ func (s *session) tend() {
 			countsOf(thread).waker = stacks.Trace{}
 		}
 		s.renewed = time.Now()
+	}
+}
+
+// lookForQuotas reads the cgroups of a few processes, which the map's order picks at random.
+func (s *session) lookForQuotas() {
+	const few = 4
+	looked := map[int]bool{}
+	for _, thread := range s.follower.Threads() {
+		if !looked[thread.PID] && s.isWatched(thread.PID) {
+			s.throttle.Look(thread.PID)
+		}
+		if looked[thread.PID] = true; len(looked) == few {
+			return
+		}
 	}
 }
 

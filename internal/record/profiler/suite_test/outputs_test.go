@@ -73,7 +73,8 @@ func TestPathsOfTheTargetsGetOnlyItsRights(t *testing.T) {
 	}
 	onBoth(t, func(r rig) {
 		const script = `echo "200000000000 1000 classified" >secret; chmod $2 secret
-			$RT profile $BACKEND --stacks -- setpriv --reuid 65534 --regid 65534 --clear-groups "$1" link $PWD/secret 2>&1 | grep -c classified`
+			$RT profile $BACKEND --stacks --top 50 -- setpriv --reuid 65534 --regid 65534 --clear-groups "$1" link $PWD/secret >map 2>out
+			grep -c classified out; rm "$(head -1 map)"`
 		equal(r, "mentions of a file that the target can read", r.shell(script, r.c("fleeting"), "644").Stdout != "0\n", true)
 		equal(r, "mentions of one that it cannot", r.shell(script, r.c("fleeting"), "600").Stdout, "0\n")
 	})

@@ -3,11 +3,14 @@ package suite_test
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/profile"
 	"github.com/ringtoll/ringtoll/internal/testenv"
 )
@@ -65,6 +68,48 @@ func TestPeerOfAConnectionOlderThanTheRecording(t *testing.T) {
 			r.expectPeer(o)
 			equal(r, "the process", o.Peers[0].Process, "downstream")
 		}
+	})
+}
+
+func TestAServiceThatHungBeforeTheRecordingIsNotIdle(t *testing.T) {
+	testenv.HostOnly(t, "the guests have no sock_diag")
+	onEBPF(t, func(r rig) {
+		p := r.start(r.c("delays"), "hang").expect("ready")
+		words, saved := r.ringtoll("-d", "1s", "-p", strconv.Itoa(p.pid))
+		o := r.load(testenv.Run(r, r.command(words...)), saved)
+		reasons := map[string]string{}
+		for _, site := range o.Sites {
+			reasons[site.Function] += site.Reason
+		}
+		equal(r, "what they wait for", [3]string{reasons["by_read"], reasons["by_poll"], reasons["subscriber"]}, [3]string{"reply", "reply", ""})
+		if len(o.Unanswered) != 1 || o.Unanswered[0].Connections != 3 || o.Unanswered[0].Inbound || o.Totals.Time.HeldNS < 2*9e8 {
+			r.Errorf("got %+v and %+v", o.Unanswered, o.Totals.Time)
+		}
+		says(r, o.Stdout+o.Stderr, "stuck at by_")
+	})
+}
+
+func TestAStallUnderAQuota(t *testing.T) {
+	testenv.HostOnly(t, "a guest is too slow to keep time")
+	onEBPF(t, func(r rig) {
+		ours, ok := proc.ForCPU(proc.Live.Cgroups(proc.Live.Process(os.Getpid())))
+		if !ok {
+			r.Skip("no cgroup here has the CPU controller")
+		}
+		dir := filepath.Join(ours.Dir, uniqueName("quota"))
+		must(r, os.Mkdir(dir, 0o755))
+		r.Cleanup(func() { testenv.Eventually(r, "the cgroup is empty", func() bool { return os.Remove(dir) == nil }) })
+		limits, _ := filepath.Glob(dir + "/cpu.*")
+		at := slices.IndexFunc(limits, func(name string) bool {
+			return strings.HasSuffix(name, "quota_us") || strings.HasSuffix(name, "cpu.max")
+		})
+		if at < 0 {
+			r.Skip("the CPU controller is not delegated to this cgroup")
+		}
+		must(r, os.WriteFile(limits[at], []byte("10000"), 0))
+		o := r.launch("sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$1" turn cpu`, dir, r.c("delays"))
+		stall := r.longestStall(o, "delays")
+		equal(r, "the stall", fmt.Sprint(stall.Cause, ": ", stall.Reason, " of ", o.QuotaCPUs), "runnable: CPU quota of 0.1")
 	})
 }
 

@@ -89,7 +89,7 @@ struct connection {
 	u32 writes; // of the request that is unanswered
 	u32 exchanges;
 	u32 first_reply_bytes;
-	u32 expects_ticket;
+	u32 expects_ticket; // how many more times a late read may show that all before it were tickets
 	struct peer_key peer;
 };
 
@@ -147,13 +147,14 @@ __noinline int count_latency(struct peer *peer, u64 ns, s64 count)
 
 // Right after a TLS 1.3 handshake, the server sends tickets that are no reply. A handshake shows by
 // its sizes: the first reply holds a certificate, and the second request begins with a short "finished".
-enum { LEAST_CERTIFICATE = 600, MOST_FINISHED = 100, MOST_TICKETS = 1200 };
+enum { LEAST_CERTIFICATE = 600, MOST_FINISHED = 100, MOST_TICKETS = 1200, TICKET_PAUSES = 3 };
 
 static __always_inline void note_request(struct connection *connection, u64 bytes, u64 at)
 {
 	if (!connection->asked_at) {
 		connection->writes = 0;
-		connection->expects_ticket = connection->exchanges == 1 && connection->first_reply_bytes >= LEAST_CERTIFICATE && bytes <= MOST_FINISHED;
+		bool finishes = connection->exchanges == 1 && connection->first_reply_bytes >= LEAST_CERTIFICATE && bytes <= MOST_FINISHED;
+		connection->expects_ticket = finishes ? TICKET_PAUSES : 0;
 	}
 	connection->writes++;
 	connection->asked_at = at;
@@ -165,8 +166,10 @@ static __always_inline void note_reply(struct connection *connection, u64 bytes,
 	struct peer *peer = connection->asked_at || after_tickets ? peer_of(connection) : NULL;
 	if (peer && after_tickets) {
 		count_latency(peer, connection->last_wait_ns, -1);
-		count_latency(peer, connection->last_wait_ns + now - connection->answered_at, 1);
-		connection->expects_ticket = false;
+		connection->last_wait_ns += now - connection->answered_at;
+		connection->answered_at = now;
+		count_latency(peer, connection->last_wait_ns, 1);
+		connection->expects_ticket--;
 	} else if (peer) {
 		connection->last_wait_ns = now - connection->asked_at;
 		connection->answered_at = now;
@@ -181,7 +184,7 @@ static __always_inline void note_reply(struct connection *connection, u64 bytes,
 	if (connection->exchanges == 1)
 		connection->first_reply_bytes += bytes;
 	if (bytes > MOST_TICKETS)
-		connection->expects_ticket = false;
+		connection->expects_ticket = 0;
 }
 
 // note_exchange takes a read or a write that has moved bytes on an outbound socket.
@@ -203,19 +206,48 @@ __noinline int note_exchange(u32 fd, u32 flags, u64 bytes, u64 lasted_ns)
 	if (flags & SHAPE_WRITES) {
 		note_request(connection, bytes, bpf_ktime_get_ns() - lasted_ns);
 		state->asked_socket = sock;
+		state->asked_fd = fd;
 	} else {
 		note_reply(connection, bytes, bpf_ktime_get_ns());
 	}
 	return 0;
 }
 
-// is_owed reports whether the thread has sent a request in this turn that is still unanswered. A
-// connection that is only ever written to, such as a log's, owes nothing.
-static __always_inline bool is_owed(struct task_state *state)
+// The threads that were waiting for a reply when the recording began, by serial, with the descriptor.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 12);
+	__type(key, u32);
+	__type(value, u32);
+} old_requests SEC(".maps");
+u32 has_old_requests;
+
+static __always_inline u32 *old_request(struct task_state *state)
+{
+	return has_old_requests ? bpf_map_lookup_elem(&old_requests, &state->followed.serial) : NULL;
+}
+
+// settle_old_request runs as a timed call returns. Reading the reply ends the wait, and so does giving up.
+static __always_inline void settle_old_request(struct task_state *state, u32 flags, u32 fd, s64 result)
+{
+	u32 *awaited = old_request(state);
+	if (awaited && (shape_of(state)->wait == WAIT_LOOP || (*awaited == fd && flags & (SHAPE_READS | SHAPE_CHANGES_FIRST) && result >= 0)))
+		bpf_map_delete_elem(&old_requests, &state->followed.serial);
+}
+
+// is_owed reports whether the thread's last request is still unanswered. A connection that is only
+// ever written to, such as a log's, owes nothing. After what may have been tickets, it is owed for
+// as long as the thread reads on.
+static __always_inline bool is_owed(struct task_state *state, bool reads_on)
 {
 	const u32 most_writes_of_a_request = 4;
 	struct connection *connection = state->asked_socket ? bpf_map_lookup_elem(&connections, &state->asked_socket) : NULL;
-	return connection && connection->asked_at && (connection->exchanges || connection->writes <= most_writes_of_a_request);
+	if (!connection)
+		return old_request(state);
+	if (!connection->asked_at)
+		return connection->expects_ticket && reads_on;
+	return connection->exchanges || connection->writes <= most_writes_of_a_request;
 }
 
 // note_descriptor follows a call that has returned, and returns the class of its first argument.

@@ -92,7 +92,7 @@ struct task_state {
 	// And when the current turn of work began. There is none before the thread's first idle wait.
 	u64 turn_began, turn_blocked_before, turn_runnable_before, turn_replies_before;
 	u64 held_ns;
-	u64 asked_socket; // the one that it last sent a request on in this turn, or 0
+	u64 asked_socket, asked_fd; // what it last sent a request on, or 0
 
 	u64 activity_since, fault_wait_ns;
 	struct wake wake;

@@ -208,7 +208,7 @@ int list_threads(struct bpf_iter__task *ctx)
 	live.nr = state->followed.nr;
 	live.abi = state->followed.abi;
 	call_args(user_regs(task), live.abi, live.args);
-	live.facts.owed = is_owed(state);
+	live.facts.owed = is_owed(state, reads_on(state, live.args));
 	live.facts.held = is_held(state, live.args, live.facts.owed);
 	live.facts.slept_deeply = state->slept_deeply;
 	if (live.in_call && counts_as_held(state, &live.facts))

@@ -10,14 +10,13 @@
 
 enum { EINTR = 4 };
 
-
 struct call_record {
 	struct record_head head;
 	struct call_facts facts;
 	u64 time, args[6];
 	u64 signals; // those that may have cut the call short
 	s32 nr;
-	u8 abi, has_stack, has_descriptor, filtered;
+	u8 abi, has_stack, has_descriptor, filtered, forbids_restart;
 	struct wake wake;
 	u8 pointed[POINTED_BYTES];
 	s64 path_size; // negative if it could not be read
@@ -73,6 +72,7 @@ __noinline int send_call(struct call_facts *facts)
 	record->time = state->entered_at;
 	__builtin_memcpy(record->args, args, sizeof record->args);
 	record->signals = deliverable_signals(task);
+	record->forbids_restart = is_restart(facts->result) && forbids_restart(record->signals);
 	record->nr = followed->nr;
 	record->abi = followed->abi;
 	record->has_stack = has_stack;
@@ -138,8 +138,9 @@ __noinline int relate_call(struct call_facts *facts, u64 now, u64 duration)
 	call_args(user_regs(task), state->followed.abi, args);
 	facts->repeated = state->previous_call == (args[0] << 16 ^ state->followed.nr);
 	facts->forwarded = flags & SHAPE_WRITES && state->read_buffer && forwards(state, args, facts->result);
-	note_order(state, flags, args, facts->result);
 	judge_wait(state, facts, args, now);
+	note_order(state, flags, args, facts->result);
+	settle_old_request(state, flags, args[0], facts->result);
 	facts->outbound = note_descriptor(state, flags, args, facts->result, duration) == FD_OUTBOUND;
 	if (flags & SHAPE_REAPS && facts->result >= 0)
 		state->has_spawned = false;
@@ -265,7 +266,8 @@ __noinline int exit_timed(s64 result)
 	facts.timed = began != CALL_UNSEEN;
 	facts.unfinished = began == CALL_INHERITED;
 	if ((is_restart(facts.result) || facts.result == -EINTR) && is_being_killed(task)) {
-		// The program never sees this result.
+		// The program never sees this result, and nothing has ended its wait.
+		state->wake.by = WAKER_NONE;
 		facts.unfinished = true;
 		facts.result = 0;
 	}

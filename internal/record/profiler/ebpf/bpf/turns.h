@@ -39,6 +39,15 @@ static __always_inline bool is_held(struct task_state *state, const u64 args[6],
 	return true;
 }
 
+// reads_on reports whether the current call reads the socket of the last request, or polls it after a read.
+static __always_inline bool reads_on(struct task_state *state, const u64 args[6])
+{
+	u8 kind = shape_of(state)->wait;
+	if (kind == WAIT_POLL)
+		return args[1] == 1 && state->previous_call >> 16 == state->asked_fd;
+	return kind == WAIT_READ && args[0] == state->asked_fd;
+}
+
 // A thread's sum leaves out its waits for children, or every shell would lead a host's ranking.
 static __always_inline bool counts_as_held(struct task_state *state, struct call_facts *facts)
 {
@@ -81,7 +90,7 @@ static __always_inline void judge_wait(struct task_state *state, struct call_fac
 	bool polls = kind == WAIT_LOOP || kind == WAIT_POLL;
 	if (!facts->blocks && !polls)
 		return;
-	facts->owed = is_owed(state);
+	facts->owed = is_owed(state, reads_on(state, args));
 	facts->held = is_held(state, args, facts->owed);
 	facts->slept_deeply = state->slept_deeply;
 	state->held_ns += counts_as_held(state, facts) ? facts->wait_ns : 0;

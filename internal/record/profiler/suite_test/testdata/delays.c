@@ -83,6 +83,37 @@ KEEP static void ask(char **words)
 	wait(0);
 }
 
+static int sent_to(struct sockaddr_in *server)
+{
+	int c = socket(AF_INET, SOCK_STREAM, 0);
+	MUST(!connect(c, (void *)server, sizeof *server) && write(c, "q", 1) == 1);
+	return c;
+}
+
+KEEP static void *by_read(void *c) { return (void *)read((long)c, &c, 1); }
+KEEP static void *by_poll(void *c) { return (void *)(long)poll(&(struct pollfd){(long)c, POLLIN}, 1, -1); }
+KEEP static void *subscriber(void *c) { return (void *)read((long)c, &c, 1); }
+
+// Three requests are never answered, and no thread waits for the last. A fourth has had its answer.
+static void hang(void)
+{
+	struct sockaddr_in server = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	MUST(!bind(listener, (void *)&server, sizeof server) && !listen(listener, 8) && !getsockname(listener, (void *)&server, &(socklen_t){sizeof server}));
+	char byte;
+	long answered = sent_to(&server);
+	MUST(write(accept(listener, 0, 0), "r", 1) == 1 && read(answered, &byte, 1) == 1);
+	pthread_t thread;
+	pthread_create(&thread, 0, subscriber, (void *)answered);
+	pthread_create(&thread, 0, by_read, (void *)(long)sent_to(&server));
+	pthread_create(&thread, 0, by_poll, (void *)(long)sent_to(&server));
+	sent_to(&server);
+	usleep(100000);
+	puts("ready");
+	fflush(stdout);
+	getchar();
+}
+
 static pthread_mutex_t cache = PTHREAD_MUTEX_INITIALIZER;
 static volatile int taken;
 
@@ -131,6 +162,8 @@ int main(int count, char **words)
 		ask(words + 2);
 	if (!strcmp(words[1], "turn"))
 		turn(words[2]);
+	if (!strcmp(words[1], "hang"))
+		hang();
 	if (!strcmp(words[1], "batch"))
 		rebuild();
 	if (!strcmp(words[1], "wide")) {

@@ -23,7 +23,7 @@ static int run_linked(const char *target)
 	memcpy(code, calls_getppid, sizeof calls_getppid);
 	for (int i = 0; i < 100; i++, usleep(3000))
 		((void (*)(void))code)();
-	return unlink(map);
+	return printf("%s\n", map) < 0;
 }
 
 // Children end, and so send an ignored SIGCHLD, while it waits.
