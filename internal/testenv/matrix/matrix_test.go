@@ -17,20 +17,23 @@ import (
 )
 
 func TestKernels(t *testing.T) {
-	chosen := suites
+	chosen, onNewer := suites, suites
 	switch asked := os.Getenv("RINGTOLL_MATRIX"); asked {
 	case "":
 		t.Skip("takes minutes: set RINGTOLL_MATRIX=1")
 	case "1":
+		onNewer = glance
+	case "all":
 	default:
 		pkg, run, _ := strings.Cut(asked, ":")
 		chosen = []suite{{pkg, []string{run}}}
+		onNewer = chosen
 	}
 	testenv.Root(t)
 	fixtures := rehearse(t, chosen)
 	// With t.Parallel, two cores would leave the third guest to run alone at the end.
 	var guests sync.WaitGroup
-	for _, kernel := range []guest.Kernel{guest.OldARM64, guest.OldAMD64, guest.NewAMD64} {
+	for kernel, chosen := range map[guest.Kernel][]suite{guest.OldARM64: chosen, guest.OldAMD64: chosen, guest.NewAMD64: onNewer} {
 		guests.Go(func() {
 			t.Run(kernel.String(), func(t *testing.T) { runOn(t, kernel, chosen, fixtures) })
 		})

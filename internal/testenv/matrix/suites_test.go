@@ -16,14 +16,14 @@ func (s suite) pattern() string { return strings.Join(s.tests, "|") }
 var suites = []suite{
 	{"internal/record/profiler/suite_test", []string{
 		// On both backends.
-		"NoCallOfTheLauncher", "ABIIsDecided", "HandledSignals", "SignalRaised", "CallsThatSeccompRefuses",
-		"UnknownCall", "RestartsAreNoErrors", "RingOperations", "FaultsMatch", "SecondThreadCallsExec",
+		"NoCallOfTheLauncher", "ABIIsDecided", "SignalRaised", "CallsThatSeccompRefuses",
+		"RestartsAreNoErrors", "RingOperations", "FaultsMatch", "SecondThreadCallsExec",
 		"AttachTakesThreads", "CallThatOutlasts", "SleepIsWaiting", "TargetInAPIDNamespace",
 		"CallingLinesThroughLibc/./one_thread-fomit", "FramesBetween/./through_signal", "GoLines/./stripped-pie",
 
 		"CountsOfEachThread/ebpf", "PeerOfAConnection/ebpf", "TwoCapabilities",
 
-		"IgnoredSignals/ptrace", "StatusIsTheCommands/ptrace", "CommandRunsAsItDoesAlone/ptrace", "JobControl/ptrace",
+		"HandledSignals/ptrace", "UnknownCall/ptrace", "IgnoredSignals/ptrace", "StatusIsTheCommands/ptrace", "CommandRunsAsItDoesAlone/ptrace", "JobControl/ptrace",
 		"StoppedTarget/ptrace", "TargetOutlives/ptrace", "EveryWayToMakeAProcess/ptrace", "ChildThatRefuses/ptrace",
 		"EveryWayToExec/ptrace", "ThreadsThatEnd/ptrace", "ThreadsHaveTheirLastNames/ptrace", "AttachAfterTheFirst/ptrace",
 		"RingtollInAPIDNamespace/ptrace", "EachImageAtOneAddress/ptrace", "BinaryChanges/ptrace", "FramesBetween/ptrace",
@@ -42,4 +42,11 @@ var suites = []suite{
 		"CountIsExact$", "Blocking", "OtherThreads", "FaultsAreExact", "PanicAnd", "WhereSeccomp", "PinAnd", "Alloc",
 		"DeadlineMakesNo", "DeadlineIsNever", "QueueIsFull", "WriteStays",
 	}},
+}
+
+// glance is enough for a kernel between the oldest and the host's: each eBPF program loads and counts.
+var glance = []suite{
+	{"internal/record/profiler/suite_test", []string{"CountsOfEachThread/ebpf", "RingOperations/ebpf", "SleepIsWaiting/ebpf"}},
+	{"internal/record/stream", []string{"FileCallsAreDecoded"}},
+	{"internal/record/watch", []string{"EachSinFails/./touch"}},
 }
