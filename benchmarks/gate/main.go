@@ -17,22 +17,23 @@ import (
 func main() {
 	ringtoll := flag.String("ringtoll", "ringtoll", "the `binary` to try")
 	cases := flag.Uint64("n", 10_000, "how many programs to run")
+	first := flag.Uint64("from", 0, "the first program's seed, to share the work between runs")
 	ebpfEvery := flag.Uint64("ebpf-every", 2, "run one in so many on eBPF, and the rest on ptrace")
 	verbose := flag.Bool("v", false, "list the clean cases that did not pass")
 	flag.Parse()
-	if err := run(*ringtoll, *cases, *ebpfEvery, *verbose); err != nil {
+	if err := run(*ringtoll, *first, *cases, *ebpfEvery, *verbose); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ringtoll string, cases, ebpfEvery uint64, verbose bool) error {
+func run(ringtoll string, first, cases, ebpfEvery uint64, verbose bool) error {
 	dir, err := os.MkdirTemp("", "ringtoll-gate-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	scores := map[string]*gategen.Score{"ebpf": {}, "ptrace": {}}
-	for seed := range cases {
+	for seed := first; seed < first+cases; seed++ {
 		c, backend := gategen.Draw(seed), "ptrace"
 		if seed%ebpfEvery == 0 {
 			backend = "ebpf"

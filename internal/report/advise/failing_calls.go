@@ -2,9 +2,11 @@ package advise
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
+	"github.com/ringtoll/ringtoll/internal/linux/descriptor"
 	"github.com/ringtoll/ringtoll/internal/profile"
 )
 
@@ -30,7 +32,7 @@ func failingCalls(a *analysis) {
 		if n >= minFailures && a.worth(saving) {
 			a.report(report{
 				topic: "failing-calls/peer", savingNS: saving, blamed: dials,
-				summary: fmt.Sprintf("%s to %s never connected, most likely with ECONNREFUSED", a.amount(n, "dial", dials), a.target(dials)),
+				summary: fmt.Sprintf("%s to %s came to nothing, most likely with ECONNREFUSED", a.amount(n, "dial", dials), a.target(dials)),
 			})
 		}
 	}
@@ -72,11 +74,17 @@ func failingCalls(a *analysis) {
 	}
 }
 
-// dialsInVain reports whether a site is Go's non-blocking connect, and fails. The error arrives
-// later and in memory, which is never read; but Go calls getpeername after each success.
+// dialsInVain reports whether a site's non-blocking connects fail. The error arrives later and in
+// memory, which is never read; but Go calls getpeername after each success, and others use the connection.
 func dialsInVain(a *analysis, s *profile.Site) bool {
-	return s.Language == "go" && within(s, "net.(*netFD).connect") && 2*s.Errnos["EINPROGRESS"] >= s.Count &&
-		!manyOf(s, a.Totals.Syscall("getpeername").Count)
+	if 2*s.Errnos["EINPROGRESS"] < s.Count {
+		return false
+	}
+	if s.Language == "go" && within(s, "net.(*netFD).connect") {
+		return !manyOf(s, a.Totals.Syscall("getpeername").Count)
+	}
+	moved := func(io *profile.Site) int64 { return min(io.Bytes, io.Count) }
+	return !manyOf(s, int64(a.all.calls(slices.Concat(readCalls, writeCalls)...).on(descriptor.TCP).sum(moved)))
 }
 
 func commonestFailure(calls sites) (errno string, n int64) {

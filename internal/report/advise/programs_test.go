@@ -149,6 +149,20 @@ func TestGoDialsThatFailAreToldFromThoseThatChurn(t *testing.T) {
 	}
 }
 
+func TestRefusedConnectsWithATimeoutAreNoChurn(t *testing.T) {
+	const script = `
+import socket
+closed = socket.socket()
+closed.bind(("127.0.0.1", 0))
+for _ in range(5000):
+    with socket.socket() as s:
+        s.settimeout(1)
+        s.connect_ex(closed.getsockname())`
+	inAnyOfAFewRuns(t, func(findings []advise.Finding) bool {
+		return indexOf(findings, "failing-calls") >= 0 && indexOf(findings, "connection-churn") < 0
+	}, testenv.Python.Debian(t).Program, "-c", script)
+}
+
 func TestCountsAloneFindSmallCallsUnderPtrace(t *testing.T) {
 	findings := findingsOf(t, profile.BackendPtrace, "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=3000")
 	if len(findings) != 2 || indexOf(findings, "small-reads") < 0 || indexOf(findings, "small-writes") < 0 {
