@@ -61,6 +61,7 @@ func (s *ebpfSession) launch() (int, error) {
 			}
 		},
 		Mapped: func(task *tracer.Task) {
+			s.Do(func() {}) // so that the hooks know of an interpreter before it runs
 			if s.ledger.wires.lay(task.PID, nil, inTime) {
 				task.Release()
 			}

@@ -55,6 +55,15 @@ func TestPythonCheckTellsLinesOfOneNativeStackApart(t *testing.T) {
 	})
 }
 
+// Among so many new stacks, some are being sent just as a timer tick looks at the thread.
+func TestPythonCheckIsSureOfEveryStack(t *testing.T) {
+	t.Parallel()
+	const script = "import os\ndef once(): os.getppid()\nonce()\nfor i in range(3000): exec('\\n' * i + 'os.getppid()')"
+	python.onOneVersion(t, onlyEBPF, func(r rig) {
+		r.run(r.ringtoll("check", "--in", "once", "--max", "syscalls.getppid=1", "--", r.installed.Program, "-c", script)...)
+	})
+}
+
 func TestPythonAgreesWithPySpy(t *testing.T) {
 	t.Parallel()
 	python.onOneVersion(t, noBackend, func(r rig) {

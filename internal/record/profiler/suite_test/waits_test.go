@@ -3,12 +3,15 @@ package suite_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ringtoll/ringtoll/internal/linux/proc"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -67,6 +70,38 @@ func TestPeerOfAConnectionOlderThanTheRecording(t *testing.T) {
 			o := observer.interrupt()
 			r.expectPeer(o)
 			equal(r, "the process", o.Peers[0].Process, "downstream")
+		}
+	})
+}
+
+// The server's session tickets come at once, and must not pass for its reply.
+func TestPeerUnderTLS(t *testing.T) {
+	testenv.HostOnly(t, "the guests have no Python")
+	onEBPF(t, func(r rig) {
+		const requests, delay = 5, 40 * time.Millisecond
+		server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(delay) }))
+		defer server.Close()
+		script := fmt.Sprintf("import ssl, urllib.request as web\nfor timeout in [None, 60, None, 60, None]:\n"+
+			" web.urlopen(%q, timeout=timeout, context=ssl._create_unverified_context()).read()", server.URL)
+		o := r.launch(testenv.Python.Debian(r).Program, "-c", script)
+		if len(o.Peers) != 1 {
+			r.Fatalf("got the peers %+v", o.Peers)
+		}
+		var slow, heldNS int64
+		for bucket, n := range o.Peers[0].Latency {
+			if profile.PeerBucketStart(bucket+1) > int64(delay) {
+				slow += n
+			}
+		}
+		for _, site := range o.Sites {
+			if site.Kind == profile.KindSyscall && site.Reason == profile.ReasonReply {
+				heldNS += site.HeldNS
+			}
+		}
+		equal(r, "exchanges, with the handshakes", o.Peers[0].Exchanges, 2*requests)
+		// A busy machine can slow a handshake too, or keep the client from its wait.
+		if slow < requests || heldNS < int64(requests*delay/2) {
+			r.Errorf("%d slow exchanges, and %d ns held up by %+v", slow, heldNS, o.Peers[0])
 		}
 	})
 }

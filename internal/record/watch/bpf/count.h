@@ -90,6 +90,23 @@ static __always_inline bool lacks_stack(struct task_struct *task, struct task_st
 	       (crossing >> 32 < KIND_SYSCALL && in_call(state) && state->followed.role == ROLE_EXEC);
 }
 
+// A stack may take several records, such as Python's frames and then its bytes. An interrupt's
+// stack that comes between them uses the first ones up, so then it is sent again.
+static __always_inline bool send_unbroken_stack(struct task_state *state, u32 in_syscall)
+{
+	const int attempts = 4;
+	volatile u32 *stacks_begun = &state->stacks_begun;
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < attempts; i++) {
+		u32 begun = ++*stacks_begun;
+		if (!send_stack(&state->followed, in_syscall, true))
+			return false;
+		if (*stacks_begun == begun)
+			break;
+	}
+	return true;
+}
+
 // send_crossing reports whether there was room for the stack and its record.
 __noinline int send_crossing(u64 crossing, u32 rules, u64 hash, u64 count, u32 in_syscall)
 {
@@ -99,7 +116,7 @@ __noinline int send_crossing(u64 crossing, u32 rules, u64 hash, u64 count, u32 i
 	if (!state)
 		return false;
 	// An interrupt's stack can come between the two, but it is this same one.
-	if (!send_stack(&state->followed, in_syscall, true) || !(record = bpf_ringbuf_reserve(&records, sizeof *record, 0)))
+	if (!send_unbroken_stack(state, in_syscall) || !(record = bpf_ringbuf_reserve(&records, sizeof *record, 0)))
 		return false;
 	fill_head(&record->head, RECORD_CROSSING, task, &state->followed);
 	record->crossing = crossing;

@@ -49,6 +49,7 @@ struct crossing_record {
 
 struct task_state {
 	struct followed followed;
+	u32 stacks_begun;
 	struct name name;
 	u32 named; // the rules that match it
 	u32 execs, glimpses;
