@@ -118,6 +118,8 @@ type report struct {
 	// subject is what a remedy calls SUBJECT, such as a peer.
 	subject          string
 	savingNS, waitNS float64
+	// spins says that, unobserved, the program would fill the observer's share of the time with more calls.
+	spins bool
 	// blamed holds the sites of which the busiest line is named. They and also are explained.
 	blamed, also sites
 	// at is the line to name, if that is not one of blamed.
@@ -146,6 +148,9 @@ func (a *analysis) report(r report) {
 			return int64(min(ns, most))
 		}
 		return 0
+	}
+	if a.Totals.Time != nil && !r.spins {
+		r.savingNS = min(r.savingNS, a.cpuNS) // prices and samples can add up to more than there was
 	}
 	a.findings = append(a.findings, Finding{
 		Rule: rule, Summary: r.summary, Fix: strings.ReplaceAll(remedy.fix, "SUBJECT", r.subject), Catch: remedy.catch,

@@ -29,7 +29,7 @@ func busyPoll(a *analysis) {
 			summary = a.amount(n, "sched_yield call", polls) + " spun instead of waiting"
 		}
 		// The loop around the call spins too.
-		a.report(report{topic: "busy-poll", savingNS: min(saving+a.userCodeAt(polls), max(saving, a.cpuNS)), blamed: polls, summary: summary})
+		a.report(report{topic: "busy-poll", spins: true, savingNS: min(saving+a.userCodeAt(polls), max(saving, a.cpuNS)), blamed: polls, summary: summary})
 	}
 }
 
