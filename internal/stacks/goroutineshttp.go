@@ -26,6 +26,7 @@ type httpCallers struct {
 	recentUntil time.Time
 	// paidOff is when the time spent on listing goroutines has been earned back.
 	paidOff, nextListing time.Time
+	listings             int
 }
 
 type callerSet struct {
@@ -39,8 +40,10 @@ const (
 	// After a burst, listing goroutines gets one part in listingShare of the time.
 	listingBurst, listingShare = 20 * time.Millisecond, 200
 	listingRest                = 10 * time.Millisecond
-	recentSpan                 = 100 * time.Millisecond
-	longestListing             = 20 * time.Millisecond
+	// The first few are not charged: they read the program's tables, and may come before any request.
+	freeListings   = 8
+	recentSpan     = 100 * time.Millisecond
+	longestListing = 20 * time.Millisecond
 )
 
 func (r *Resolver) newCallersLocation() *location {
@@ -84,7 +87,10 @@ func (s *Space) withHTTPCaller(id ID, copied []byte) ID {
 		if c.paidOff.Before(began) {
 			c.paidOff = began
 		}
-		c.paidOff, c.nextListing = c.paidOff.Add(time.Since(began)*listingShare), time.Now().Add(listingRest)
+		if c.listings++; c.listings > freeListings {
+			c.paidOff = c.paidOff.Add(time.Since(began) * listingShare)
+		}
+		c.nextListing = time.Now().Add(listingRest)
 	}
 	w := &r.walker // whose buffer is free again
 	w.stack = binary.LittleEndian.AppendUint32(append(w.stack[:0], r.stacks[id]...), callers.index)
@@ -97,7 +103,9 @@ func (s *Space) callersOf(arguments *[goRoles]uint64, stack []byte) *callerSet {
 	c, memory := &s.golang.callers, processMemory(s.pid)
 	object := cmp.Or(arguments[awaitsResponse], arguments[servesConnection], arguments[dialsConnection])
 	dialling := object == arguments[dialsConnection]
-	if set := c.recent[object]; set != nil && (!dialling || len(c.byServer) == 1) {
+	// One caller that is put with the wrong server would divide that server's for good.
+	isCaller := arguments[awaitsResponse] != 0
+	if set := c.recent[object]; set != nil && !isCaller && (!dialling || len(c.byServer) == 1) {
 		return set
 	}
 	var server string
