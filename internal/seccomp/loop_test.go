@@ -37,14 +37,14 @@ const deniedSource = "testdata/denied.c"
 const denyTwo = `{"defaultAction":"SCMP_ACT_ALLOW","syscalls":[{"action":"SCMP_ACT_ERRNO","names":["getppid"]},
 	{"action":"SCMP_ACT_ERRNO","errnoRet":38,"names":["getpgid"],"args":[{"index":0,"value":1,"op":"SCMP_CMP_EQ"}]}]}`
 
-func (d desk) listsDenied(stderr, verdict string) {
+func (d desk) listsDenied(stderr, verdict, warning string) {
 	d.Helper()
 	place := func(function, marker string) string {
 		return fmt.Sprintf(`from %s \(.*denied.c:%d\)\n`, function, testenv.Line(d, deniedSource, marker))
 	}
 	want := `two.json ` + verdict + ` 1,001 calls:\n` +
 		`  getppid +1,000 calls +ERRNO\(EPERM\) +` + place("often", "// often") +
-		`  getpgid\(1\) +1 call +ERRNO\(ENOSYS\) +` + place("once", "// once") + `(warning: .*\n)?To allow`
+		`  getpgid\(1\) +1 call +ERRNO\(ENOSYS\) +` + place("once", "// once") + warning + `To allow`
 	if !regexp.MustCompile(want).MatchString(stderr) {
 		d.Errorf("%s does not match:\n%s", want, stderr)
 	}
@@ -57,7 +57,7 @@ func TestAuditDeniesNothingAndListsEachCall(t *testing.T) {
 		// As a daemon, the fixture makes its calls after the command has ended.
 		for _, mode := range []string{"plain", "daemon"} {
 			result := run("exec --audit two.json --", program, mode)
-			if d.listsDenied(result.Stderr, "would have denied"); result.Status != 3 || result.Stdout != "0 failed\n" {
+			if d.listsDenied(result.Stderr, "would have denied", `warning: the command ended with status 3, so it may not have taken the paths that you meant to audit\n`); result.Status != 3 || result.Stdout != "0 failed\n" {
 				d.Errorf("got %+v", result)
 			}
 		}
@@ -83,7 +83,7 @@ func TestExecNamesWhatItDenied(t *testing.T) {
 			d.contains(result.Stderr, "exec --audit")
 			return
 		}
-		d.listsDenied(result.Stderr, "denied")
+		d.listsDenied(result.Stderr, "denied", "")
 		d.contains(killed.Stderr, "getppid  1 call  KILL_PROCESS  from often")
 	})
 }
@@ -145,7 +145,7 @@ func TestAddingARecording(t *testing.T) {
 
 	d.expect(0, "denies nothing", "gen --log --no-new-privs start.profile -o log.json")
 	d.expect(3, "0 failed", "exec log.json --", program, "plain")
-	d.expect(3, "seen and logged 1,002:", "exec --audit log.json --", program, "plain")
+	d.expect(3, "would have denied none of the calls that were seen and logged 1,002:", "exec --audit log.json --", program, "plain")
 }
 
 func TestSeveralSeccompProfilesInAFile(t *testing.T) {

@@ -69,13 +69,10 @@ func longHolds(a *analysis) {
 		held := Meanwhile(s)
 		return held != nil && held.State != profile.CauseRunnable && isOwn(held.Stack) && held.Function != s.Function
 	}) {
-		worst, threads := stalls[0], map[int]bool{}
-		for _, s := range stalls {
-			threads[s.TID] = true
-		}
+		worst := stalls[0]
 		waits := a.open.calls(futexCalls...).where(func(s *profile.Site) bool { return s.Function == worst.Function && s.Reason == profile.ReasonLock })
 		a.report(report{
-			topic: "lock-contention", waitNS: max(stalledNS(stalls), waits.heldNS()) / float64(len(threads)), blamed: waits, at: worst.Place,
+			topic: "lock-contention", waitNS: max(stalledNS(stalls), waits.heldNS()) / float64(stalledThreads(stalls)), blamed: waits, at: worst.Place,
 			summary: fmt.Sprintf("%s of up to %s on a lock, which %s released after it %s", units.Plural(len(stalls), "stall"),
 				units.Duration(worst.NS), WakerName(worst.WokenBy), Activity(Meanwhile(worst))),
 		})

@@ -95,6 +95,14 @@ func (a *analysis) stallsByFunction(keep func(*profile.Stall) bool) (grouped [][
 	return grouped
 }
 
+func stalledThreads(stalls []*profile.Stall) int {
+	tids := map[int]bool{}
+	for _, s := range stalls {
+		tids[s.TID] = true
+	}
+	return len(tids)
+}
+
 func stalledNS(stalls []*profile.Stall) (ns float64) {
 	for _, s := range stalls {
 		ns += float64(s.NS)

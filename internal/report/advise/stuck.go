@@ -3,6 +3,7 @@ package advise
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
 	"github.com/ringtoll/ringtoll/internal/profile"
@@ -35,12 +36,9 @@ func stuck(a *analysis) {
 		}
 		return s.WokenBy.By == profile.ByTimer && !slices.ContainsFunc(waits, everSatisfied)
 	}) {
-		worst, threads := stalls[0], map[int]bool{}
-		for _, s := range stalls {
-			threads[s.TID] = true
-		}
+		worst, threads := stalls[0], stalledThreads(stalls)
 		waits := waitsOf(worst)
-		waitNS := max(float64(worst.NS), min(waits.heldNS()/float64(len(threads)), float64(a.DurationNS)))
+		waitNS := max(float64(worst.NS), min(waits.heldNS()/float64(threads), float64(a.DurationNS)))
 		what := "for a lock that nobody released"
 		switch on := after(" on ", objectNamed(a, waits)); worst.Reason {
 		case profile.ReasonReply:
@@ -49,8 +47,8 @@ func stuck(a *analysis) {
 			what = "for room to write" + on + " that never came"
 		}
 		a.report(report{
-			topic: stuckTopics[worst.Reason], subject: pidOf(worst), waitNS: waitNS, blamed: waits, also: a.open.atLinesOf(waits), at: worst.Place,
-			summary: fmt.Sprintf("%s waited %s %s", units.Plural(len(threads), "thread"), units.Duration(waitNS), what),
+			topic: stuckTopics[worst.Reason], subject: strconv.Itoa(worst.PID), waitNS: waitNS, blamed: waits, also: a.open.atLinesOf(waits), at: worst.Place,
+			summary: fmt.Sprintf("%s waited %s %s", units.Plural(threads, "thread"), units.Duration(waitNS), what),
 		})
 	}
 }
@@ -65,8 +63,6 @@ func objectNamed(a *analysis, waits sites) string {
 	}
 	return a.target(waits)
 }
-
-func pidOf(s *profile.Stall) string { return fmt.Sprint(s.PID) }
 
 // unanswered says what the target's connections were still owed at the end, or "".
 func (a *analysis) unanswered() string {

@@ -107,10 +107,18 @@ func (c column) format(value float64, estimated bool) string {
 	} else if c.length {
 		text = strings.ReplaceAll(units.Duration(value), " ", "")
 	}
-	if (estimated || c.modelled) && text[0] != '<' {
-		return "~" + text
+	if estimated || c.modelled {
+		return about(text)
 	}
 	return text
+}
+
+// about marks a figure as an estimate, unless it is a bound already.
+func about(figure string) string {
+	if figure[0] == '<' {
+		return figure
+	}
+	return "~" + figure
 }
 
 func (c column) shown(value float64, w *profile.Profile) float64 {

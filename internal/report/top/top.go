@@ -7,7 +7,6 @@ package top
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/ringtoll/ringtoll/internal/base/units"
@@ -69,8 +68,7 @@ func headline(s sample) string {
 	if !w.Timed() {
 		return text + ", which slows it"
 	}
-	share := "~" + units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9)
-	text += ": toll " + strings.Replace(share, "~<", "<", 1) + " of a CPU"
+	text += ": toll " + about(units.Percent(perSecond(toll.Of(&w.Totals, w.Prices).NS(), w)/1e9)) + " of a CPU"
 	if n := stallsIn(w); n > 0 && !w.Target.Host {
 		text += ", " + units.Plural(n, "stall")
 	}
